@@ -1,0 +1,1 @@
+//! Market files and tables in, CSV and Parquet out.

@@ -1,0 +1,1 @@
+//! Order reconstruction, capital flow and order books.

@@ -1,0 +1,1 @@
+//! A matching engine that publishes as SSE and SZSE do.
