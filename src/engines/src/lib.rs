@@ -1,0 +1,18 @@
+//! SQL expressions and the streaming engines that run them.
+//!
+//! [`Plan::compile`] checks the configuration once. [`Plan::start`] then gives a day's [`Engines`]:
+//! a state machine that takes rows and timers, and reads no clock of its own.
+
+#![allow(dead_code)]
+
+mod config;
+mod engine;
+mod error;
+pub mod expr;
+mod plan;
+mod stage;
+
+pub use config::{EngineConfig, FunctionConfig};
+pub use error::PlanError;
+pub use plan::{Context, Plan};
+pub use stage::{Engines, Output, Stage};
