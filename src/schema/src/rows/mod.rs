@@ -1,10 +1,12 @@
 //! The built-in tables. Every row starts with its exchange time and its symbol.
 
+mod book;
 mod flow;
 mod orders;
 mod rejected;
 mod tick;
 
+pub use book::{Auction, Book, BookHead, OrderSizes, Queue, Quote};
 pub use flow::{Flow, OrderFill};
 pub use orders::{Restored, Trade};
 pub use rejected::Rejected;

@@ -1,0 +1,105 @@
+//! Capital flow: each stock's traded amount, split by the size of the orders on either side.
+
+mod rule;
+
+use crate::event::{BUY, Fill, SELL};
+use crate::memory::prefetch;
+use crate::windows::{Closed, Step, Windows};
+use crate::{Event, EventKind, Settings};
+pub use rule::FlowRule;
+use tickweir_schema::*;
+use zerocopy::{FromZeros, IntoBytes};
+
+const LOOKAHEAD: usize = 8;
+
+/// Aligned, so that a stock's totals take two cache lines and not three.
+#[derive(Clone)]
+#[repr(align(128))]
+struct Totals(Flow);
+
+pub(crate) struct Flows {
+    stocks: Vec<Totals>,
+    every_trade: bool,
+    hourly: Option<Hourly>,
+}
+
+struct Hourly {
+    windows: Windows,
+    held: Vec<Flow>,
+}
+
+impl Flows {
+    pub fn new(settings: &Settings) -> Self {
+        let empty = |id| Flow { sym: SymbolId(id as u32), ..Flow::new_zeroed() };
+        let hourly = settings.tables.contains(TableId::FLOW_60M).then(|| Hourly {
+            windows: Windows::new(settings, Timestamp::HOUR, Closed::Left),
+            held: (0..=settings.symbols).map(empty).collect(),
+        });
+        Self {
+            stocks: (0..=settings.symbols).map(|id| Totals(empty(id))).collect(),
+            every_trade: settings.tables.contains(TableId::FLOW),
+            hourly,
+        }
+    }
+
+    #[inline]
+    pub fn apply(&mut self, batch: &[Event], sink: &mut impl Sink) {
+        for (index, event) in batch.iter().enumerate() {
+            if let Some(later) = batch.get(index + LOOKAHEAD) {
+                let is_trade = later.tick.kind == Kind::TRADE;
+                let Totals(flow) = &self.stocks[later.tick.sym.index() * usize::from(is_trade)];
+                prefetch(flow);
+                prefetch(&flow.buy_count);
+            }
+            if let Some(hourly) = &mut self.hourly {
+                hourly.pass(event, &self.stocks, sink);
+            }
+            if event.tick.kind == Kind::TRADE {
+                let Totals(flow) = &mut self.stocks[event.tick.sym.index()];
+                add_trade(flow, event);
+                if self.every_trade {
+                    sink.emit(TableId::FLOW, &event.origin, flow.as_bytes());
+                }
+            }
+        }
+    }
+}
+
+#[inline]
+fn add_trade(flow: &mut Flow, Event { tick, effects, .. }: &Event) {
+    let amount = tick.amount().0;
+    (flow.time, flow.incomplete) = (tick.time, tick.incomplete);
+    flow.total_amount.0 += amount;
+    reclass(&mut flow.buy_amount, &mut flow.buy_count, effects.fills[BUY], amount);
+    reclass(&mut flow.sell_amount, &mut flow.sell_count, effects.fills[SELL], amount);
+}
+
+/// An order takes all that it has traded along to its new class, which is mostly the old one.
+#[inline]
+fn reclass(amounts: &mut [Money; 4], counts: &mut [i32; 4], fill: Fill, amount: i64) {
+    amounts[fill.class_before()].0 -= fill.amount_before;
+    counts[fill.class_before()] -= i32::from(fill.amount_before != 0);
+    amounts[fill.class()].0 += fill.amount_before + amount;
+    counts[fill.class()] += 1;
+}
+
+impl Hourly {
+    /// Closes the hours that end before `event`, which must not have been applied yet.
+    #[inline]
+    fn pass(&mut self, event: &Event, stocks: &[Totals], sink: &mut impl Sink) {
+        let Self { windows, held } = self;
+        let mut act = |step, sym: SymbolId, origin: &Origin| {
+            let (Totals(current), held) = (&stocks[sym.index()], &mut held[sym.index()]);
+            let row = match step {
+                Step::Hold => return *held = *current,
+                Step::PublishHeld(time) => Flow { time, ..*held },
+                Step::Publish(time) => Flow { time, ..*current },
+            };
+            sink.emit(TableId::FLOW_60M, origin, row.as_bytes());
+        };
+        windows.pass(event, &mut act);
+        if event.kind == EventKind::Tick && event.tick.kind == Kind::TRADE {
+            windows.touch(event, &mut act);
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! Containers that grow by whole pre-faulted pages, and so never copy, rehash or stall.
+
+mod hash;
+mod pool;
+mod slab;
+
+pub(crate) use hash::{HashTable, Keyed, Probe};
+pub use pool::PagePool;
+pub(crate) use slab::Slab;
+
+/// Starts loading the cache line at the start of `value`.
+#[inline(always)]
+pub(crate) fn prefetch<T>(value: &T) {
+    let address = std::ptr::from_ref(value);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch changes nothing that a program can observe, and x86-64 always has SSE.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch changes nothing that a program can observe.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly));
+    }
+}
