@@ -1,0 +1,6 @@
+mod cases;
+mod codec;
+mod config;
+mod recovery;
+mod sessions;
+mod support;
