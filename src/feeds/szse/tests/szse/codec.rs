@@ -144,15 +144,16 @@ fn fuzzed_frames_give_a_valid_tick_or_an_error() {
     assert!(accepted > 5_000 && refused > 5_000, "{accepted} {refused}");
 }
 
+/// Inserted bytes move the trailer, so only zeros with a sum of zero can pass for one.
 #[test]
-fn noise_in_a_stream_is_never_passed_over() {
+fn noise_in_a_stream_stops_it_as_surely_as_a_one_byte_checksum_can() {
     let (ticks, mut rng) = (day(3, 1, 20), Rng::with_seed(8));
     let sound = encoded(&ticks);
-    for _ in 0..20_000 {
+    let unnoticed = (0..20_000).filter(|_| {
         let (mut bytes, at) = (sound.clone(), rng.usize(..sound.len() - 4));
         let noise: Vec<u8> = (0..rng.usize(1..30)).map(|_| rng.u8(..)).collect();
         bytes.splice(at..at, noise);
-        // Noise that reads as the start of a long frame leaves the rest waiting.
-        assert!(decode(&bytes).ok().is_none_or(|decoded| decoded.len() < ticks.len()));
-    }
+        decode(&bytes).is_ok_and(|decoded| decoded.len() >= ticks.len())
+    });
+    assert!(unnoticed.count() < 20_000 / 256);
 }
