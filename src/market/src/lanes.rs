@@ -13,6 +13,11 @@ impl<T: Clone + Default> Lanes<T> {
         Self(lanes)
     }
 
+    /// One more than the highest lane so far.
+    pub fn len(&self) -> u32 {
+        self.0.len() as u32
+    }
+
     #[inline]
     pub fn get(&self, lane: u32) -> Option<&T> {
         self.0.get(lane as usize)

@@ -6,6 +6,7 @@
 //! [`Chain`] is all three.
 
 mod anomalies;
+mod book;
 mod event;
 mod flow;
 mod lanes;

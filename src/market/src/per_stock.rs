@@ -1,13 +1,15 @@
 //! The per-stock stage.
 
+use crate::book::Books;
 use crate::flow::Flows;
 use crate::{Anomalies, Event, PagePool, Settings, Stage};
-use tickweir_schema::{Sink, TableId};
+use tickweir_schema::{Money, Sink, SymbolId, TableId};
 
 /// Keeps each stock's capital flow and order book. Its events must have passed
 /// [`PerOrder`](crate::PerOrder).
 pub struct PerStock {
     flows: Option<Flows>,
+    books: Option<Books>,
 }
 
 impl PerStock {
@@ -17,14 +19,25 @@ impl PerStock {
     }
 
     /// A stage whose books grow without stalling, as long as `pool` is replenished.
-    pub fn with_pool(settings: &Settings, _pool: PagePool) -> Self {
+    pub fn with_pool(settings: &Settings, pool: PagePool) -> Self {
         let flows = settings.wants_any(&[TableId::FLOW, TableId::FLOW_60M]);
-        Self { flows: flows.then(|| Flows::new(settings)) }
+        Self {
+            flows: flows.then(|| Flows::new(settings)),
+            books: settings.keeps_books().then(|| Books::new(settings, pool)),
+        }
     }
 
     #[inline]
     pub fn anomalies(&self) -> Anomalies {
-        Anomalies::default()
+        self.books.as_ref().map(Books::anomalies).unwrap_or_default()
+    }
+
+    /// No tick gives the previous close, by which SZSE settles a tie in its opening auction.
+    /// Without it, `auction` shows the middle of the tied prices.
+    pub fn set_previous_close(&mut self, sym: SymbolId, price: Money) {
+        if let Some(books) = &mut self.books {
+            books.set_previous_close(sym, price);
+        }
     }
 }
 
@@ -37,5 +50,9 @@ impl Stage for PerStock {
     }
 
     #[inline]
-    fn record(&mut self, _batch: &[Event], _sink: &mut impl Sink) {}
+    fn record(&mut self, batch: &[Event], sink: &mut impl Sink) {
+        if let Some(books) = &mut self.books {
+            books.apply(batch, sink);
+        }
+    }
 }

@@ -19,7 +19,6 @@ const NEVER: i64 = i64::MAX;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Closed {
     Left,
-    #[allow(dead_code)]
     Right,
 }
 
@@ -99,7 +98,7 @@ impl Windows {
         Self {
             grid: Grid {
                 width,
-                shift: (closed != Closed::Left).into(),
+                shift: (closed == Closed::Right).into(),
                 zone: settings.zone.clone(),
             },
             stocks: vec![unused; settings.symbols + 1],

@@ -5,7 +5,7 @@ mod rule;
 use crate::event::{BUY, Fill, SELL};
 use crate::memory::prefetch;
 use crate::windows::{Closed, Step, Windows};
-use crate::{Event, EventKind, Settings};
+use crate::{Event, Settings};
 pub use rule::FlowRule;
 use tickweir_schema::*;
 use zerocopy::{FromZeros, IntoBytes};
@@ -98,7 +98,7 @@ impl Hourly {
             sink.emit(TableId::FLOW_60M, origin, row.as_bytes());
         };
         windows.pass(event, &mut act);
-        if event.kind == EventKind::Tick && event.tick.kind == Kind::TRADE {
+        if event.tick.kind == Kind::TRADE {
             windows.touch(event, &mut act);
         }
     }

@@ -1,0 +1,342 @@
+//! One stock's book. It applies what the exchange reports, and never matches orders itself.
+
+use super::auction::Indication;
+use super::ladder::{Cut, Ladder, NO_KEY, Store, signed, view};
+use super::session::Session;
+use super::tree::Direction;
+use crate::event::{BUY, Change, Outcome, SELL, side_index};
+use crate::orders::OrderKey;
+use crate::{Anomalies, Event};
+use std::ops::Range;
+use tickweir_schema::*;
+
+/// From 2020-08-24 to 2023-04-07, ChiNext parked orders priced over 2% through the market.
+const PRICE_CAGE: Range<i64> = 18_498 * Timestamp::DAY..19_455 * Timestamp::DAY;
+
+/// An order that is kept out of the book while its fills arrive.
+#[derive(Clone, Copy)]
+struct Incoming {
+    order: OrderKey,
+    side: usize,
+    /// Where a remainder would rest. `NO_KEY` for a market order whose remainder cannot.
+    key: i64,
+    qty: u32,
+    /// It is not a limit order.
+    pegged: bool,
+    has_traded: bool,
+}
+
+/// The day's trades. Prices are null before the first.
+#[derive(Clone)]
+pub(super) struct Trading {
+    pub last: Money,
+    pub open: Money,
+    pub high: Money,
+    pub low: Money,
+    pub volume: i64,
+    pub turnover: Money,
+    pub count: i64,
+}
+
+#[derive(Clone)]
+#[repr(C, align(64))]
+pub(super) struct Stock {
+    pub sides: [Ladder; 2],
+    pub session: Session,
+    /// Of the last tick.
+    pub time: Timestamp,
+    pub seq: i64,
+    pub sym: SymbolId,
+    /// The last tick was flagged, or the book has met an anomaly.
+    pub incomplete: bool,
+    damaged: bool,
+    has_parked: bool,
+    incoming: Option<Incoming>,
+    pub trading: Trading,
+    pub auction: AuctionState,
+    /// Orders outside the price cage, which neither trade nor show.
+    parked: [Ladder; 2],
+}
+
+#[derive(Clone)]
+pub(super) struct AuctionState {
+    pub published: Indication,
+    pub previous_close: Money,
+    /// A cent, until the stock shows a finer price.
+    pub price_step: i64,
+    /// Digests of `quote` and `book` as last published, while the book is crossed.
+    pub digests: Option<[u64; 2]>,
+}
+
+impl Stock {
+    pub fn new(sym: SymbolId) -> Self {
+        let (null, ladders) = (Money::NULL, [BUY, SELL].map(Ladder::new));
+        let (volume, turnover, count) = (0, Money::ZERO, 0);
+        Self {
+            sides: ladders.clone(),
+            session: Session::default(),
+            time: Timestamp::NULL,
+            seq: NULL_I64,
+            sym,
+            incomplete: false,
+            damaged: false,
+            has_parked: false,
+            incoming: None,
+            trading: Trading {
+                last: null,
+                open: null,
+                high: null,
+                low: null,
+                volume,
+                turnover,
+                count,
+            },
+            auction: AuctionState {
+                published: Indication::NONE,
+                previous_close: null,
+                price_step: Money::UNITS_PER_YUAN / 100,
+                digests: None,
+            },
+            parked: ladders,
+        }
+    }
+
+    #[inline]
+    pub fn crosses(&self, side: usize, key: i64) -> bool {
+        key + self.sides[side ^ 1].best >= 0
+    }
+
+    #[inline]
+    pub fn is_crossed(&self) -> bool {
+        self.crosses(BUY, self.sides[BUY].best)
+    }
+
+    /// Whether this is a state that a reader may see.
+    #[inline]
+    pub fn is_presentable(&self) -> bool {
+        !self.is_crossed() && !self.incoming.is_some_and(|incoming| incoming.has_traded)
+    }
+
+    /// Whether an incoming order must be settled before `tick`, which is not about it.
+    #[inline]
+    pub fn is_interrupted_by(&self, tick: &Tick) -> bool {
+        self.incoming.is_some_and(|incoming| {
+            tick.kind == Kind::ADD || OrderKey::of(tick, incoming.side) != incoming.order
+        })
+    }
+
+    /// Whether a market order has cleared the opposite best, and so rests there unless the next
+    /// message is about it.
+    #[inline]
+    pub fn has_market_remainder(&self) -> bool {
+        self.incoming.is_some_and(|it| it.key != NO_KEY && !self.crosses(it.side, it.key))
+    }
+
+    #[inline(always)]
+    pub fn apply(&mut self, event: &Event, store: &mut Store, anomalies: &mut Anomalies) {
+        let Event { tick, effects, .. } = event;
+        (self.time, self.seq) = (tick.time, tick.seq);
+        let side = side_index(tick.side);
+        match tick.kind {
+            Kind::ADD if effects.changes[side].outcome == Outcome::Repeated => {
+                self.damage(&mut anomalies.repeated_orders);
+            }
+            Kind::ADD => self.add(tick, side, store),
+            Kind::CANCEL => {
+                self.reduce::<false>(tick, side, effects.changes[side], store, anomalies)
+            }
+            Kind::TRADE => self.trade(event, store, anomalies),
+            _ if tick.phase != Phase::NULL => self.session.phase = tick.phase,
+            _ => {}
+        }
+        if self.has_parked {
+            self.admit_parked(store);
+        }
+        if self.incomplete != tick.incomplete.is_true() | self.damaged {
+            self.incomplete ^= true;
+            self.auction.digests = None;
+            if self.sides.iter().any(|ladder| !ladder.is_empty()) {
+                self.sides[BUY].stale = view::ALL;
+            }
+        }
+    }
+
+    #[cold]
+    fn damage(&mut self, counter: &mut u64) {
+        self.damaged = true;
+        *counter += 1;
+    }
+
+    #[inline(always)]
+    fn add(&mut self, tick: &Tick, side: usize, store: &mut Store) {
+        let (order, qty) = (OrderKey::of(tick, side), tick.qty as u32);
+        let at = |key, pegged| Incoming { order, side, key, qty, pegged, has_traded: false };
+        if tick.order_type == OrderType::LIMIT {
+            let key = signed(side, tick.price.0);
+            if self.crosses(side, key) && !self.session.is_auction() {
+                self.incoming = Some(at(key, false));
+            } else {
+                self.sides[side].add(store, order, key, qty, false);
+            }
+        } else if tick.order_type == OrderType::MARKET {
+            let opposite = &self.sides[side ^ 1];
+            self.incoming =
+                Some(at(if opposite.is_empty() { NO_KEY } else { -opposite.best }, true));
+        } else if !self.sides[side].is_empty() {
+            self.rest(at(self.sides[side].best, true), store);
+        }
+    }
+
+    #[inline(never)]
+    fn rest(
+        &mut self,
+        Incoming { order, side, key, qty, pegged, .. }: Incoming,
+        store: &mut Store,
+    ) {
+        self.sides[side].add(store, order, key, qty, pegged);
+    }
+
+    #[inline(always)]
+    fn trade(&mut self, event: &Event, store: &mut Store, anomalies: &mut Anomalies) {
+        let Event { tick, effects, .. } = event;
+        self.trading.record(tick);
+        // In this order the branches are the same whichever side aggressed.
+        let aggressor = side_index(tick.side);
+        let resting = aggressor ^ 1;
+        self.reduce::<true>(tick, resting, effects.changes[resting], store, anomalies);
+        let change = effects.changes[aggressor];
+        let is_hidden = tick.exchange == Exchange::SSE && tick.side != Side::NULL;
+        if !(is_hidden && change.outcome == Outcome::Unknown) {
+            self.reduce_aggressor(tick, aggressor, change, store, anomalies);
+        }
+    }
+
+    #[inline(never)]
+    fn reduce_aggressor(
+        &mut self,
+        tick: &Tick,
+        side: usize,
+        change: Change,
+        store: &mut Store,
+        anomalies: &mut Anomalies,
+    ) {
+        self.reduce::<true>(tick, side, change, store, anomalies);
+        // A limit order that no longer crosses has had all its fills.
+        if let Some(incoming) = self.incoming
+            && !incoming.pegged
+            && !self.crosses(incoming.side, incoming.key)
+        {
+            self.incoming = None;
+            self.rest(incoming, store);
+        }
+    }
+
+    #[inline(always)]
+    fn reduce<const TRADED: bool>(
+        &mut self,
+        tick: &Tick,
+        side: usize,
+        change: Change,
+        store: &mut Store,
+        anomalies: &mut Anomalies,
+    ) {
+        match change.outcome {
+            Outcome::Unknown => return self.damage(&mut anomalies.unknown_orders),
+            Outcome::Overdrawn => self.damage(&mut anomalies.overdrawn_orders),
+            _ => {}
+        }
+        let (order, finishes) = (OrderKey::of(tick, side), change.outcome != Outcome::Rests);
+        if let Some(incoming) = &mut self.incoming
+            && incoming.side == side
+        {
+            incoming.qty = incoming.qty.saturating_sub(change.qty);
+            incoming.has_traded |= TRADED;
+            // Of market orders, only those that take just the opposite best may rest.
+            if incoming.pegged && (!TRADED || signed(side, tick.price.0) != incoming.key) {
+                incoming.key = NO_KEY;
+            }
+            if finishes {
+                self.incoming = None;
+            }
+            return;
+        }
+        let cut = Cut { order, qty: change.qty, finishes, pegged: change.price() == 0 };
+        let (key, ladder) = (signed(side, change.price()), &mut self.sides[side]);
+        if TRADED && key == ladder.best {
+            ladder.reduce(store, ladder.tree.best_spot(&store.nodes), cut);
+        } else if !TRADED && let Some(spot) = ladder.find(&store.nodes, key) {
+            ladder.reduce(store, spot, cut);
+        } else if !self.reduce_elsewhere(side, key, cut, store) && TRADED {
+            self.damage(&mut anomalies.unknown_orders);
+        }
+    }
+
+    /// For an order that is pegged, parked, or trades behind the best. Returns whether it was found.
+    #[inline(never)]
+    fn reduce_elsewhere(&mut self, side: usize, key: i64, cut: Cut, store: &mut Store) -> bool {
+        let key = if cut.pegged { store.placements.level_of(cut.order) } else { Some(key) };
+        for ladder in [&mut self.sides[side], &mut self.parked[side]] {
+            if let Some(spot) = key.and_then(|key| ladder.find(&store.nodes, key)) {
+                ladder.reduce(store, spot, cut);
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Decides the fate of an incoming order whose fills have stopped.
+    #[cold]
+    pub fn settle(&mut self, exchange: Exchange, store: &mut Store, anomalies: &mut Anomalies) {
+        let Some(incoming) = self.incoming.take().filter(|it| it.key != NO_KEY) else { return };
+        let Incoming { order, side, key, qty, pegged, .. } = incoming;
+        if self.crosses(side, key) {
+            if exchange == Exchange::SZSE && self.is_outside_cage(side, key) {
+                self.has_parked = true;
+                return self.parked[side].add(store, order, key, qty, pegged);
+            }
+            anomalies.crossed_books += u64::from(!self.is_crossed());
+            // What it failed to trade with must have left in ticks that were missed.
+            while self.incomplete && self.crosses(side, key) {
+                let opposite = &mut self.sides[side ^ 1];
+                opposite.remove(store, opposite.tree.best_spot(&store.nodes));
+            }
+        }
+        self.rest(incoming, store);
+        self.admit_parked(store);
+    }
+
+    fn is_outside_cage(&self, side: usize, key: i64) -> bool {
+        let opposite = self.sides[side ^ 1].best;
+        PRICE_CAGE.contains(&self.time.0) && (key + opposite) * 50 > opposite.abs()
+    }
+
+    /// A parked order trades when the cage reaches it, and whatever no longer crosses rests.
+    #[cold]
+    fn admit_parked(&mut self, store: &mut Store) {
+        for side in [BUY, SELL] {
+            while let Some(worst) =
+                self.parked[side].tree.nearest(&store.nodes, NO_KEY, Direction::Up)
+                && !self.crosses(side, worst.key)
+                && let Some(spot) = self.parked[side].find(&store.nodes, worst.key)
+            {
+                let level = self.parked[side].take(&mut store.nodes, spot);
+                self.sides[side].put(store, level);
+            }
+        }
+        self.has_parked = self.parked.iter().any(|ladder| !ladder.is_empty());
+    }
+}
+
+impl Trading {
+    #[inline]
+    fn record(&mut self, tick: &Tick) {
+        if self.count == 0 {
+            (self.open, self.low) = (tick.price, tick.price);
+        }
+        (self.last, self.high, self.low) =
+            (tick.price, self.high.max(tick.price), self.low.min(tick.price));
+        self.volume += tick.qty;
+        self.turnover.0 += tick.amount().0;
+        self.count += 1;
+    }
+}

@@ -1,0 +1,132 @@
+//! A book as rows.
+
+use super::auction::Indication;
+use super::ladder::{NO_KEY, Store, signed};
+use super::stock::Stock;
+use crate::event::{BUY, SELL};
+use foldhash::quality::FixedState;
+use std::hash::{BuildHasher, Hasher};
+use tickweir_schema::*;
+use zerocopy::{FromBytes, IntoBytes};
+
+const HEAD_WORDS: usize = size_of::<BookHead>() / 8;
+
+impl Stock {
+    #[inline]
+    pub fn quote(&self, store: &Store) -> Quote {
+        let best = |side: usize| match self.sides[side].tree.best(&store.nodes) {
+            Some(level) => (Money(signed(side, level.key)), level.qty),
+            None => (Money::NULL, NULL_I64),
+        };
+        let ((bid_price, bid_qty), (ask_price, ask_qty)) = (best(BUY), best(SELL));
+        Quote {
+            time: self.time,
+            sym: self.sym,
+            phase: self.session.phase,
+            incomplete: self.incomplete.into(),
+            reserved: [0; 2],
+            bid_price,
+            bid_qty,
+            ask_price,
+            ask_qty,
+        }
+    }
+
+    pub fn queue(&self, store: &Store) -> Queue {
+        let Quote { time, sym, phase, incomplete, reserved, bid_price, ask_price, .. } =
+            self.quote(store);
+        let best = |side: usize| match self.sides[side].tree.best(&store.nodes) {
+            Some(level) => (level.orders as i32, store.placements.sizes(level)),
+            None => (NULL_I32, OrderSizes::EMPTY),
+        };
+        let ((bid_orders, bid_queue), (ask_orders, ask_queue)) = (best(BUY), best(SELL));
+        Queue {
+            time,
+            sym,
+            phase,
+            incomplete,
+            reserved,
+            bid_price,
+            ask_price,
+            bid_orders,
+            ask_orders,
+            bid_queue,
+            ask_queue,
+        }
+    }
+
+    pub fn auction_row(&self, Indication { price, demand, supply }: Indication) -> Auction {
+        let matched_qty = demand.min(supply);
+        Auction {
+            time: self.time,
+            sym: self.sym,
+            phase: self.session.phase,
+            incomplete: self.incomplete.into(),
+            reserved: [0; 2],
+            price,
+            matched_qty,
+            buy_surplus: demand - matched_qty,
+            sell_surplus: supply - matched_qty,
+        }
+    }
+
+    /// Fills a row laid out as [`Book::schema_at`] says, and notes how deep it reaches.
+    pub fn write_book(&mut self, store: &Store, depth: usize, row: &mut [i64]) {
+        let (head, levels) = row.split_at_mut(HEAD_WORDS);
+        head.as_mut_bytes().copy_from_slice(self.head().as_bytes());
+        let (wide, counts) = levels.split_at_mut(4 * depth);
+        let counts = <[i32]>::mut_from_bytes(counts.as_mut_bytes()).expect("words hold two each");
+        let columns = wide.chunks_exact_mut(2 * depth).zip(counts.chunks_exact_mut(depth));
+        for (side, (wide, orders)) in columns.enumerate() {
+            let (prices, qtys) = wide.split_at_mut(depth);
+            let (ladder, mut shown) = (&mut self.sides[side], 0);
+            ladder.tree.visit(&store.nodes, depth, |rank, level| {
+                (prices[rank], qtys[rank]) = (level.key.abs(), level.qty);
+                (orders[rank], shown) = (level.orders as i32, rank + 1);
+            });
+            ladder.horizon = if shown == depth { signed(side, prices[depth - 1]) } else { NO_KEY };
+            for rank in shown..depth {
+                (prices[rank], qtys[rank], orders[rank]) = (Money::NULL.0, NULL_I64, NULL_I32);
+            }
+        }
+    }
+
+    fn head(&self) -> BookHead {
+        let ([bids, asks], trading) = (&self.sides, &self.trading);
+        BookHead {
+            time: self.time,
+            sym: self.sym,
+            phase: self.session.phase,
+            incomplete: self.incomplete.into(),
+            reserved: [0; 2],
+            seq: self.seq,
+            last: trading.last,
+            open: trading.open,
+            high: trading.high,
+            low: trading.low,
+            volume: trading.volume,
+            turnover: trading.turnover,
+            trade_count: trading.count,
+            bid_total_qty: bids.qty,
+            ask_total_qty: asks.qty,
+            bid_avg_price: bids.average_price(),
+            ask_avg_price: asks.average_price(),
+            bid_total_orders: bids.orders as i32,
+            ask_total_orders: asks.orders as i32,
+        }
+    }
+
+    /// Digests of the levels that `quote` shows, and of those that `book` shows.
+    pub fn digests(&self, store: &Store, depth: usize) -> [u64; 2] {
+        let [mut quote, mut book] = [(); 2].map(|()| FixedState::default().build_hasher());
+        for ladder in &self.sides {
+            ladder.tree.visit(&store.nodes, depth, |rank, level| {
+                book.write([level.key, level.qty, level.orders.into()].as_bytes());
+                if rank == 0 {
+                    quote.write([level.key, level.qty].as_bytes());
+                }
+            });
+        }
+        [quote.finish(), book.finish()]
+    }
+}
