@@ -74,21 +74,26 @@ impl<'a, D: Downstream> Intake<'a, D> {
 
     #[inline]
     pub fn message(&mut self, port: Port, message: Message) {
-        let (channel, seq, decoded) = match message {
-            Message::Order(order) => (order.channel, order.seq, self.decoder.order(order)),
-            Message::Execution(fill) => (fill.channel, fill.seq, self.decoder.execution(fill)),
-            Message::ChannelHeartbeat(heartbeat) if port == Port::RealTime => {
-                return self.channel_heartbeat(heartbeat);
+        match message {
+            Message::Order(order) => {
+                let decoded = self.decoder.order(order);
+                self.tick(port, order.channel.get(), order.seq.get(), &decoded);
             }
-            Message::Resend(answer) => return self.answer(answer),
+            Message::Execution(execution) => {
+                let decoded = self.decoder.execution(execution);
+                self.tick(port, execution.channel.get(), execution.seq.get(), &decoded);
+            }
+            Message::ChannelHeartbeat(heartbeat) if port == Port::RealTime => {
+                self.channel_heartbeat(heartbeat);
+            }
+            Message::Resend(answer) => self.answer(answer),
             Message::Reject(reject) => {
                 let reason = format!("reason {}: {}", reject.reason, reject.text);
                 self.downstream.note(Note::ResendRefused { reason });
-                return self.end_requests(1);
+                self.end_requests(1);
             }
-            _ => return,
-        };
-        self.tick(port, channel.get(), seq.get(), &decoded);
+            _ => {}
+        }
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! `MsgType u32, BodyLength u32, body, Checksum u32`, all big-endian.
 
-use super::message::{Body, Execution, Message, Order};
+use super::message::{Body, Message};
 use zerocopy::FromBytes;
 use zerocopy::big_endian::U32;
 
@@ -29,14 +29,15 @@ pub struct Frame<'a> {
 #[inline]
 pub fn checksum(bytes: &[u8]) -> u8 {
     let sum = |bytes: &[u8]| bytes.iter().fold(0, |sum: u8, &byte| sum.wrapping_add(byte));
-    // With the length a constant, a tick's sum is a few vector additions and no loop.
-    const ORDER: usize = HEADER_BYTES + size_of::<Order>();
-    const EXECUTION: usize = HEADER_BYTES + size_of::<Execution>();
-    match bytes.len() {
-        ORDER => sum(&bytes[..ORDER]),
-        EXECUTION => sum(&bytes[..EXECUTION]),
-        _ => sum(bytes),
+    let Some(last) = bytes.last_chunk::<16>() else { return sum(bytes) };
+    // Sixteen sums at once. The odd bytes come from the last sixteen, masked, with no loop.
+    let (blocks, odd) = bytes.as_chunks::<16>();
+    let mask = &const { [[0_u8; 16], [0xff; 16]] }.as_flattened()[odd.len()..][..16];
+    let mut lanes: [u8; 16] = std::array::from_fn(|lane| last[lane] & mask[lane]);
+    for block in blocks {
+        lanes = std::array::from_fn(|lane| lanes[lane].wrapping_add(block[lane]));
     }
+    sum(&lanes)
 }
 
 impl<'a> Frame<'a> {

@@ -104,21 +104,17 @@ fn finish(code: &Chars<8>, qty: i64, mut tick: Tick) -> Result<(Name, Tick), Fau
     Ok((name(code).ok_or(invalid("sym", "must be a code of digits"))?, tick))
 }
 
-#[inline]
+/// Built in registers: bytes stored one by one would stall whoever copies the name next.
+#[inline(always)]
 fn name(code: &Chars<8>) -> Option<Name> {
-    let with_suffix = |digits: &[u8]| {
-        let mut name = [0; Name::MAX_BYTES];
-        name[..digits.len()].copy_from_slice(digits);
-        name[digits.len()..][..3].copy_from_slice(b".SZ");
-        let all_digits =
-            digits.iter().fold(!digits.is_empty(), |all, byte| all & byte.is_ascii_digit());
-        all_digits.then(|| zerocopy::transmute!(name))
-    };
-    // A constant length lets the usual case compile to a few moves.
-    match &code.0 {
-        [digits @ .., b' ', b' '] if digits[5] > b' ' => with_suffix(digits),
-        _ => with_suffix(code.trimmed()),
+    const SUFFIX: u128 = u32::from_le_bytes(*b".SZ\0") as u128;
+    let digits = code.0.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    if digits == 0 || digits != code.trimmed().len() {
+        return None;
     }
+    let code = u64::from_le_bytes(code.0) & u64::MAX >> (64 - 8 * digits);
+    let text = u128::from(code) | SUFFIX << (8 * digits);
+    Some(zerocopy::transmute!([text.to_le(), 0]))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

@@ -28,6 +28,16 @@ fn raw(kind: u32, body: &[u8]) -> Vec<u8> {
 }
 
 #[test]
+fn a_checksum_is_the_sum_of_the_bytes() {
+    let mut bytes = [0; 200];
+    Rng::with_seed(0).fill(&mut bytes);
+    for length in 0..bytes.len() {
+        let sum: u32 = bytes[..length].iter().map(|&byte| u32::from(byte)).sum();
+        assert_eq!(u32::from(checksum(&bytes[..length])), sum % 256);
+    }
+}
+
+#[test]
 fn a_simulated_day_survives_the_wire() {
     let ticks = day(1, 3, 30_000);
     assert!(decode(&encoded(&ticks)).unwrap().into_iter().eq(ticks.into_iter().map(Ok)));
