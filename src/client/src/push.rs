@@ -1,0 +1,119 @@
+//! The push segment: one lossless ring for each producer. Offsets count 8-byte words.
+//!
+//! ```text
+//! header | for each ring: the pipeline's line | slots of 128 bytes
+//! record: stamp | meta | sent at | row | a 32-byte name for each symbol column
+//! ```
+//!
+//! A record takes as many slots as it needs, and skips the first word of all but its first, so
+//! that data is never mistaken for a stamp. The stamp, its position plus one, is written last: a
+//! producer that dies half-way has pushed nothing. The segment outlives the pipeline, so producers
+//! carry on across a restart.
+
+use crate::segment::{Segment, Signature};
+use std::sync::atomic::AtomicU64;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+pub(crate) const PART: &str = "push";
+pub(crate) const SIGNATURE: Signature = Signature { magic: *b"TWPUSHED", format: crate::FORMAT };
+
+pub(crate) const RINGS: usize = 16;
+pub(crate) const SLOTS: u64 = 4096;
+pub(crate) const SLOT_WORDS: usize = 16;
+/// What a slot holds after its stamp.
+pub(crate) const SLOT_BYTES: usize = 8 * (SLOT_WORDS - 1);
+pub(crate) const PREFIX_BYTES: usize = size_of::<Prefix>();
+pub(crate) const MAX_RECORD_BYTES: usize = u16::MAX as usize;
+/// A bit for each ring that was ever claimed, so that the pipeline polls no others.
+pub(crate) const CLAIMED: usize = 2;
+/// Counts the `end-day` commands given.
+pub(crate) const END_DAY_REQUESTS: usize = 3;
+const RING_WORDS: usize = (1 + SLOTS as usize) * SLOT_WORDS;
+pub(crate) const WORDS: usize = SLOT_WORDS + RINGS * RING_WORDS;
+
+/// What a source's sequence numbers promise.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Sequencing {
+    /// In order, with natural holes, as when subscribing by symbol. Duplicates are dropped.
+    #[default]
+    Sparse = 0,
+    /// Whole channels, counting from 1. Ticks wait briefly for a missing one, and a gap marks the
+    /// channel incomplete until it is refilled.
+    Gapless = 1,
+    /// Orders and trades come as two streams, each in order, to be merged by sequence number.
+    Split = 2,
+    /// Nothing: ticks are applied as they arrive.
+    Unchecked = 3,
+}
+
+impl Sequencing {
+    #[inline]
+    pub fn from_code(code: u8) -> Option<Self> {
+        [Self::Sparse, Self::Gapless, Self::Split, Self::Unchecked].get(usize::from(code)).copied()
+    }
+}
+
+/// The start of a record.
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub(crate) struct Prefix {
+    /// Of the table's schema.
+    pub fingerprint: u32,
+    /// Of the whole record, this prefix included.
+    pub bytes: u16,
+    pub sequencing: u8,
+    pub reserved: u8,
+    /// Monotonic nanoseconds on the rows sampled for latency, else 0.
+    pub sent_at: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct PushRing(pub usize);
+
+impl PushRing {
+    /// The word that holds the position up to which the pipeline has taken records.
+    #[inline]
+    pub fn tail(self) -> usize {
+        SLOT_WORDS + self.0 * RING_WORDS
+    }
+
+    /// The byte that the ring's producer locks.
+    pub fn lock(self) -> usize {
+        1 + self.0
+    }
+
+    #[inline]
+    pub fn stamp(self, position: u64) -> usize {
+        self.tail() + (1 + (position % SLOTS) as usize) * SLOT_WORDS
+    }
+
+    #[inline]
+    pub fn payload(self, segment: &Segment, position: u64) -> &[AtomicU64] {
+        &segment.words()[self.stamp(position) + 1..][..SLOT_WORDS - 1]
+    }
+
+    /// Copies the record at `position` into `buffer` if it is there, and gives its size and the
+    /// position after it.
+    #[inline]
+    pub fn read(self, segment: &Segment, position: u64, buffer: &mut [u8]) -> Option<(usize, u64)> {
+        if segment.load(self.stamp(position)) != position + 1 {
+            return None;
+        }
+        let load = |slot, bytes: &mut [u8]| {
+            crate::segment::load_bytes(self.payload(segment, position + slot), bytes);
+        };
+        load(0, &mut buffer[..SLOT_BYTES]);
+        let (prefix, _) = Prefix::read_from_prefix(buffer).ok()?;
+        let bytes = usize::from(prefix.bytes).max(PREFIX_BYTES);
+        let slots = bytes.div_ceil(SLOT_BYTES);
+        for slot in 1..slots {
+            load(slot as u64, &mut buffer[slot * SLOT_BYTES..][..SLOT_BYTES]);
+        }
+        Some((bytes, position + slots as u64))
+    }
+}
+
+/// Room for any record.
+pub(crate) fn record_buffer() -> Vec<u8> {
+    vec![0; MAX_RECORD_BYTES.next_multiple_of(SLOT_BYTES)]
+}

@@ -1,0 +1,124 @@
+//! Taking rows from the push rings.
+
+use super::Claim;
+use crate::push::{self, PREFIX_BYTES, Prefix, PushRing};
+use crate::segment::{Access, Segment, WRITER_LOCK};
+use crate::{Error, Sequencing};
+use zerocopy::FromBytes;
+
+/// A private copy of what a producer pushed. Nothing in it has been checked.
+pub struct Pushed<'a> {
+    pub fingerprint: u32,
+    pub sequencing: Option<Sequencing>,
+    /// Monotonic nanoseconds on rows sampled for latency, else 0.
+    pub sent_at: u64,
+    /// The row, then a name for each symbol column.
+    pub body: &'a mut [u8],
+}
+
+/// After a ring's tail: the tail that it is about to get, and how long the day's input will then be.
+const NEXT_TAIL: usize = 1;
+const INPUT_MARK: usize = 2;
+
+pub struct Inlets {
+    segment: Segment,
+    /// Per ring: how far records have been read. They are freed a batch later.
+    positions: [u64; push::RINGS],
+    turn: usize,
+    buffer: Vec<u8>,
+    end_day_requests: u64,
+}
+
+impl Inlets {
+    pub const BYTES: usize = 8 * push::WORDS;
+
+    /// Adopts the instance's push rings with the rows that wait in them, or makes new ones.
+    pub fn open(claim: &Claim, mode: u32) -> Result<Self, Error> {
+        let path = claim.instance().path(push::PART);
+        let segment = match Segment::open(&path, Access::ReadWrite, push::SIGNATURE) {
+            Ok(Some(old)) if old.words().len() == push::WORDS && old.is_ours() => {
+                old.try_lock(WRITER_LOCK);
+                old.set_mode(mode)?;
+                old
+            }
+            _ => {
+                let new = claim.create(push::PART, Self::BYTES, push::SIGNATURE)?;
+                new.reveal(mode)?;
+                new
+            }
+        };
+        Ok(Self {
+            positions: std::array::from_fn(|ring| segment.load(PushRing(ring).tail())),
+            end_day_requests: segment.load(push::END_DAY_REQUESTS),
+            turn: 0,
+            buffer: push::record_buffer(),
+            segment,
+        })
+    }
+
+    /// Settles a batch that a crash caught between [`Self::prepare`] and [`Self::release`]: it is
+    /// skipped if the recovered input, `input_len` long, holds it, and is read again if not.
+    pub fn recover(&mut self, input_len: u64) {
+        for (ring, position) in self.positions.iter_mut().enumerate() {
+            let tail = PushRing(ring).tail();
+            if self.segment.load(tail + INPUT_MARK) <= input_len {
+                *position = self.segment.load(tail + NEXT_TAIL).max(*position);
+            }
+            self.segment.store(tail + NEXT_TAIL, *position);
+            self.segment.store(tail, *position);
+        }
+    }
+
+    /// Picks the next ring that has a record, fairly, and says whether there was one.
+    #[inline]
+    pub fn select(&mut self) -> bool {
+        let claimed = self.segment.load(push::CLAIMED) as u16;
+        let rings = (u16::BITS - claimed.leading_zeros()) as usize;
+        (0..rings).any(|_| {
+            self.turn = if self.turn + 1 >= rings { 0 } else { self.turn + 1 };
+            let position = self.positions[self.turn];
+            self.segment.load(PushRing(self.turn).stamp(position)) == position + 1
+        })
+    }
+
+    /// The selected ring's next record.
+    #[inline]
+    pub fn read(&mut self) -> Option<Pushed<'_>> {
+        let position = &mut self.positions[self.turn];
+        let bytes;
+        (bytes, *position) =
+            PushRing(self.turn).read(&self.segment, *position, &mut self.buffer)?;
+        let (prefix, body) = self.buffer[..bytes].split_at_mut(PREFIX_BYTES);
+        let Prefix { fingerprint, sequencing, sent_at, .. } =
+            Prefix::read_from_bytes(prefix).ok()?;
+        Some(Pushed { fingerprint, sequencing: Sequencing::from_code(sequencing), sent_at, body })
+    }
+
+    /// Call before the records read are committed to the input, which will be `input_len` long.
+    #[inline]
+    pub fn prepare(&self, input_len: u64) {
+        let tail = PushRing(self.turn).tail();
+        self.segment.store(tail + INPUT_MARK, input_len);
+        self.segment.store(tail + NEXT_TAIL, self.positions[self.turn]);
+    }
+
+    /// Frees the selected ring's slots, once their records are in the input.
+    #[inline]
+    pub fn release(&self) {
+        self.segment.store(PushRing(self.turn).tail(), self.positions[self.turn]);
+    }
+
+    /// Whether anyone has asked for the day to end since the last call.
+    pub fn end_of_day_requested(&mut self) -> bool {
+        let requests = self.segment.load(push::END_DAY_REQUESTS);
+        std::mem::replace(&mut self.end_day_requests, requests) != requests
+    }
+
+    /// Slots waiting in all rings can be no more than this.
+    pub const CAPACITY: u64 = push::RINGS as u64 * push::SLOTS;
+
+    /// False once somebody has deleted the segment.
+    pub fn is_current(&self) -> bool {
+        self.segment.is_current()
+    }
+}

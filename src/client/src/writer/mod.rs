@@ -1,0 +1,10 @@
+//! The pipeline's side of shared memory.
+
+mod claim;
+mod inlets;
+mod publisher;
+
+pub use crate::segment::{Access, Segment, Signature};
+pub use claim::Claim;
+pub use inlets::{Inlets, Pushed};
+pub use publisher::{Publisher, RingWriter};

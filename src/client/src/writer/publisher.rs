@@ -1,0 +1,177 @@
+//! Writing the tables segment.
+
+use super::Claim;
+use crate::layout::{self, HISTOGRAM_BYTES, Layout, Slots, header};
+use crate::ring::Ring;
+use crate::segment::{Access, Segment, store_bytes};
+use crate::seqlock::{self, Word};
+use crate::tables::Tables;
+use crate::{Catalog, Error, WriterState};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use tickweir_schema::{Name, SymbolId, Timestamp};
+use zerocopy::{FromBytes, IntoBytes};
+
+/// What a generation inherits: how the previous day ended, for readers that did not see it end.
+#[derive(Default)]
+struct Past {
+    generation: u64,
+    lineage: u64,
+    rows: Vec<(String, u64)>,
+}
+
+impl Past {
+    fn of(old: &Tables, lineage: u64) -> Self {
+        let (segment, generation) = (&old.segment, old.segment.load(header::GENERATION));
+        let (lineage, rows): (_, fn(&Ring, &Segment) -> u64) = match segment.load(header::LINEAGE) {
+            same if same == lineage => {
+                (segment.load(header::PREVIOUS_LINEAGE), Ring::previous_day_rows)
+            }
+            ended if old.declared_state() == WriterState::DayEnded => (ended, Ring::head),
+            _ => return Self { generation, ..Self::default() },
+        };
+        let totals = old.published().map(|(table, layout)| {
+            (table.schema.name.clone(), layout.rings.iter().map(|ring| rows(ring, segment)).sum())
+        });
+        Self { generation, lineage, rows: totals.collect() }
+    }
+}
+
+/// One generation of the tables. It is filled unseen during recovery, then revealed.
+pub struct Publisher {
+    tables: Arc<Tables>,
+    /// The generation that [`Publisher::reveal`] replaces.
+    predecessor: Option<Tables>,
+    /// Per table and ring: whether its one writer has been handed out.
+    taken: Vec<Vec<AtomicBool>>,
+}
+
+impl Publisher {
+    /// `day` is YYYYMMDD. Give the same `lineage` again only if every row number keeps its row.
+    pub fn create(claim: &Claim, catalog: Catalog, day: u32, lineage: u64) -> Result<Self, Error> {
+        // An unreadable predecessor, such as another version's, is simply replaced.
+        let mut predecessor = Tables::open(claim.instance(), Access::ReadWrite).ok().flatten();
+        let past = predecessor.as_ref().map(|old| Past::of(old, lineage)).unwrap_or_default();
+        if Claim::check_room(catalog.bytes()).is_err() && predecessor.take().is_some() {
+            // With no room for two generations, the old one goes first. Its memory returns once
+            // no reader has it mapped.
+            claim.remove(&[layout::PART])?;
+        }
+        let segment = claim.create(layout::PART, catalog.bytes(), layout::SIGNATURE)?;
+        let mut text = catalog.to_string().into_bytes();
+        segment.store(header::CATALOG_BYTES, text.len() as u64);
+        text.resize(text.len().next_multiple_of(8), 0);
+        store_bytes(&segment.words()[header::WORDS..], &text);
+        segment.store(header::GENERATION, past.generation + 1);
+        segment.store(header::PREVIOUS_LINEAGE, past.lineage);
+        segment.store(header::LINEAGE, lineage);
+        segment.store(header::DAY, day.into());
+        segment.store(header::PID, std::process::id().into());
+        segment.store(header::STATE, WriterState::Running as u64);
+        let flags = |rings| (0..rings).map(|_| AtomicBool::new(false)).collect();
+        let taken = catalog.tables.iter().map(|table| flags(table.rings)).collect();
+        let tables = Arc::new(Tables { segment, layout: Layout::of(&catalog), catalog });
+        for (table, rows) in past.rows {
+            if let Ok((_, layout)) = tables.table(&table) {
+                tables.segment.store(layout.rings[0].header + 1, rows);
+            }
+        }
+        Ok(Self { tables, predecessor, taken })
+    }
+
+    /// Lets readers in, and sends those of the previous generation here.
+    pub fn reveal(&mut self, mode: u32) -> Result<(), Error> {
+        let predecessor = self.predecessor.take();
+        self.beat();
+        self.tables.segment.reveal(mode)?;
+        if let Some(old) = predecessor.filter(|old| old.declared_state() == WriterState::Running) {
+            old.segment.store(header::STATE, WriterState::Dead as u64);
+        }
+        Ok(())
+    }
+
+    /// The writer of one ring, or `None` if the catalog has no such ring.
+    ///
+    /// # Panics
+    /// If it was handed out before. Writers of one table must also keep to different symbols.
+    pub fn ring(&self, table: usize, ring: usize) -> Option<RingWriter> {
+        let layout = self.tables.layout.tables.get(table)?;
+        // ORDER: only the swap's atomicity matters.
+        assert!(!self.taken[table].get(ring)?.swap(true, Relaxed), "a ring has one writer");
+        let key = self.tables.catalog.tables[table].schema.key();
+        let latest = layout.latest.zip(key.map(|key| key.offset));
+        Some(RingWriter { tables: self.tables.clone(), ring: layout.rings[ring], latest, next: 0 })
+    }
+
+    /// Adds the dictionary's next name. Only one thread may do so.
+    pub fn add_symbol(&self, id: SymbolId, name: &Name) {
+        let Tables { segment, layout, catalog } = &*self.tables;
+        assert!(id.index() <= catalog.max_symbols, "the dictionary is full");
+        store_bytes(layout.symbols.at(segment.words(), id.index()), name.as_bytes());
+        segment.store(header::SYMBOL_COUNT, id.0.into());
+    }
+
+    pub fn beat(&self) {
+        self.tables.segment.store(header::HEARTBEAT, Timestamp::now().0 as u64);
+    }
+
+    /// After the last row.
+    pub fn set_state(&self, state: WriterState) {
+        self.tables.segment.store(header::STATE, state as u64);
+    }
+
+    pub fn set_counters(&self, values: impl IntoIterator<Item = u64>) {
+        let Tables { segment, layout, catalog } = &*self.tables;
+        for (index, value) in (0..catalog.counters.len()).zip(values) {
+            segment.store(layout.counters + index, value);
+        }
+    }
+
+    /// Only one thread may do so. An encoding too large for its slot is skipped.
+    pub fn set_histogram(&self, index: usize, encoded: &[u8]) {
+        let mut blob = [&(encoded.len() as u64).to_ne_bytes(), encoded].concat();
+        if blob.len() <= HISTOGRAM_BYTES && index < self.tables.catalog.histograms.len() {
+            blob.resize(blob.len().next_multiple_of(8), 0);
+            let slot = self.tables.layout.histograms.at(self.tables.segment.words(), index);
+            seqlock::write(slot, slot[0].get() / 2 + 1, &blob);
+        }
+    }
+
+    /// False once somebody has deleted the segment.
+    pub fn is_current(&self) -> bool {
+        self.tables.segment.is_current()
+    }
+}
+
+impl Drop for Publisher {
+    fn drop(&mut self) {
+        self.tables.segment.discard_draft();
+    }
+}
+
+/// Appends to one ring, and keeps the table's latest rows. It never waits.
+pub struct RingWriter {
+    tables: Arc<Tables>,
+    ring: Ring,
+    /// With the offset of the row's key.
+    latest: Option<(Slots, usize)>,
+    next: u64,
+}
+
+impl RingWriter {
+    #[inline(always)]
+    pub fn publish(&mut self, row: &[u8]) {
+        let segment = &self.tables.segment;
+        let (words, version) = (segment.words(), self.next + 1);
+        debug_assert!(row.len() / 8 < self.ring.slots.slot_words);
+        // `Market::cut` relies on this order: ring, head, latest.
+        seqlock::write(self.ring.slot(words, self.next), version, row);
+        segment.store(self.ring.header, version);
+        if let Some((latest, key)) = self.latest
+            && let Ok((id, _)) = SymbolId::read_from_prefix(&row[key..])
+        {
+            seqlock::write(latest.at(words, id.index()), version, row);
+        }
+        self.next = version;
+    }
+}
