@@ -19,6 +19,7 @@
 mod auction;
 mod book;
 mod crowd;
+pub mod files;
 mod matching;
 mod schedule;
 mod settings;
