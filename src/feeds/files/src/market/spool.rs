@@ -1,0 +1,184 @@
+//! Runs of ticks, packed small, in memory or in a temporary file.
+//!
+//! A tick is stored as its eight words XORed with the previous tick's: four bits a word say how
+//! many low bytes are not zero, and only those follow. That takes about a third of the space. The
+//! file has no name and dies with the process, so the format needs no version.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use tickweir_schema::Tick;
+use zerocopy::transmute;
+
+/// The lengths and the words. Whole words are loaded and stored, even where fewer bytes count.
+const MAX_RECORD: usize = 4 + 64;
+const WRITE_BYTES: usize = 1 << 20;
+
+/// Turned so that the sign bit, which marks a null, is low.
+#[inline(always)]
+fn words(tick: Tick) -> [u64; 8] {
+    let words: [u64; 8] = transmute!(tick);
+    words.map(|word| word.rotate_left(1))
+}
+
+pub(super) struct Spool {
+    dir: PathBuf,
+    /// Bytes that are kept in memory before there is a file.
+    limit: usize,
+    file: Option<File>,
+    written: u64,
+    /// What comes after the file's bytes.
+    tail: Vec<u8>,
+}
+
+/// Ticks that will be read back in the order in which they were appended.
+pub(super) struct Run {
+    extents: Vec<Range<u64>>,
+    pub last: Tick,
+}
+
+impl Run {
+    pub fn new() -> Self {
+        Self { extents: Vec::new(), last: Tick::NULL }
+    }
+}
+
+impl Spool {
+    pub fn new(dir: PathBuf, limit: usize) -> Self {
+        Self { dir, limit, file: None, written: 0, tail: Vec::new() }
+    }
+
+    /// Forgets every run.
+    pub fn clear(&mut self) {
+        (self.file, self.written) = (None, 0);
+        self.tail.clear();
+    }
+
+    pub fn append(&mut self, run: &mut Run, ticks: &[Tick]) -> io::Result<()> {
+        let start = self.written + self.tail.len() as u64;
+        let mut previous = words(run.last);
+        let mut packed = [0; 64 * MAX_RECORD];
+        for ticks in ticks.chunks(64) {
+            let len = ticks.iter().fold(0, |at, &tick| {
+                let record = packed[at..].first_chunk_mut().expect("room for 64 records");
+                at + pack(words(tick), &mut previous, record)
+            });
+            self.tail.extend_from_slice(&packed[..len]);
+            if self.tail.len() >= self.limit
+                || self.file.is_some() && self.tail.len() >= WRITE_BYTES
+            {
+                self.write_tail()?;
+            }
+        }
+        run.last = ticks.last().copied().unwrap_or(run.last);
+        let end = self.written + self.tail.len() as u64;
+        match run.extents.last_mut() {
+            Some(last) if last.end == start => last.end = end,
+            _ => run.extents.push(start..end),
+        }
+        Ok(())
+    }
+
+    fn write_tail(&mut self) -> io::Result<()> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            None => self.file.insert(tempfile::tempfile_in(&self.dir)?),
+        };
+        file.write_all(&self.tail)?;
+        self.written += self.tail.len() as u64;
+        self.tail.clear();
+        self.tail.shrink_to(2 * WRITE_BYTES);
+        Ok(())
+    }
+
+    fn read(&self, at: u64, buffer: &mut [u8]) -> io::Result<()> {
+        let on_disk = self.written.saturating_sub(at).min(buffer.len() as u64) as usize;
+        let (from_file, from_tail) = buffer.split_at_mut(on_disk);
+        self.file.iter().try_for_each(|file| file.read_exact_at(from_file, at))?;
+        let start = at.saturating_sub(self.written) as usize;
+        from_tail.copy_from_slice(&self.tail[start..][..from_tail.len()]);
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn pack(words: [u64; 8], previous: &mut [u64; 8], record: &mut [u8; MAX_RECORD]) -> usize {
+    let (mut lengths, mut at) = (0, 4);
+    for (index, word) in words.into_iter().enumerate() {
+        let change = word ^ std::mem::replace(&mut previous[index], word);
+        let len = (71 - change.leading_zeros()) / 8;
+        record[at..at + 8].copy_from_slice(&change.to_le_bytes());
+        lengths |= len << (4 * index);
+        at += len as usize;
+    }
+    record[..4].copy_from_slice(&lengths.to_le_bytes());
+    at
+}
+
+#[inline(always)]
+fn unpack(record: &[u8; MAX_RECORD], tick: &mut Tick) -> usize {
+    const MASKS: [u64; 9] =
+        [0, !0 >> 56, !0 >> 48, !0 >> 40, !0 >> 32, !0 >> 24, !0 >> 16, !0 >> 8, !0];
+    let lengths = u32::from_le_bytes([record[0], record[1], record[2], record[3]]);
+    let mut words: [u64; 8] = transmute!(*tick);
+    let mut at = 4;
+    for (index, word) in words.iter_mut().enumerate() {
+        let len = (lengths as usize >> (4 * index) & 15).min(8);
+        let bytes = record[at..].first_chunk().expect("eight words fit a record");
+        *word ^= (u64::from_le_bytes(*bytes) & MASKS[len]).rotate_right(1);
+        at += len;
+    }
+    *tick = transmute!(words);
+    at
+}
+
+/// A place in a run.
+pub(super) struct Cursor {
+    /// The tick that [`Cursor::advance`] last reached.
+    pub tick: Tick,
+    /// What is still in the spool, last first.
+    extents: Vec<Range<u64>>,
+    buffer: Box<[u8]>,
+    unread: Range<usize>,
+}
+
+impl Cursor {
+    /// A cursor before the first tick, which reads about `buffer_bytes` at a time.
+    pub fn new(Run { mut extents, .. }: Run, buffer_bytes: usize) -> Self {
+        let bytes: u64 = extents.iter().map(|extent| extent.end - extent.start).sum();
+        let len = bytes.min(buffer_bytes as u64) as usize + 2 * MAX_RECORD;
+        extents.reverse();
+        Self { tick: Tick::NULL, extents, buffer: vec![0; len].into(), unread: 0..0 }
+    }
+
+    /// Moves to the next tick, or gives `false` at the end.
+    #[inline]
+    pub fn advance(&mut self, spool: &Spool) -> io::Result<bool> {
+        if self.unread.len() < MAX_RECORD {
+            self.refill(spool)?;
+            if self.unread.is_empty() {
+                return Ok(false);
+            }
+        }
+        let record = self.buffer[self.unread.start..].first_chunk().expect("the buffer has slack");
+        self.unread.start += unpack(record, &mut self.tick);
+        Ok(true)
+    }
+
+    #[cold]
+    fn refill(&mut self, spool: &Spool) -> io::Result<()> {
+        self.buffer.copy_within(self.unread.clone(), 0);
+        self.unread = 0..self.unread.len();
+        let full = self.buffer.len() - MAX_RECORD;
+        while let Some(extent) = self.extents.last_mut().filter(|_| self.unread.end < full) {
+            let len = (extent.end - extent.start).min((full - self.unread.end) as u64) as usize;
+            spool.read(extent.start, &mut self.buffer[self.unread.end..][..len])?;
+            extent.start += len as u64;
+            self.unread.end += len;
+            self.extents.pop_if(|extent| extent.is_empty());
+        }
+        Ok(())
+    }
+}
