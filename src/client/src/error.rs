@@ -44,6 +44,12 @@ pub enum Error {
     Usage(String),
     #[error("the writer kept overwriting `{0}` while it was being read; raise `shm_budget`")]
     Overrun(String),
+    #[error(
+        "no history in {} is keeping this day's `{table}`; run `tickweir history serve` there, with \
+         the table in `[history] tables`",
+        data_dir.display()
+    )]
+    NoHistory { table: String, data_dir: PathBuf },
     #[error("all {0} push rings are in use by other producers")]
     NoFreeRing(usize),
     #[error("the pipeline has stopped; rows that it has not taken wait for its next start")]

@@ -21,6 +21,7 @@
 // Half of each protocol is the writer's.
 #![cfg_attr(not(feature = "writer"), allow(dead_code))]
 
+mod backfill;
 mod error;
 mod instance;
 mod layout;
@@ -32,6 +33,7 @@ mod segment;
 mod seqlock;
 mod subscription;
 mod tables;
+pub mod today;
 mod wait;
 #[cfg(feature = "writer")]
 pub mod writer;

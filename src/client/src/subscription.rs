@@ -1,5 +1,6 @@
 //! Following one table, through laps, restarts and new days.
 
+use crate::backfill::Backfill;
 use crate::layout::header;
 use crate::ring::{Ring, Slot};
 use crate::segment::Access;
@@ -9,6 +10,7 @@ use crate::{Backoff, Error, Instance, WriterState};
 use std::collections::{HashSet, VecDeque};
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tickweir_schema::{Name, Row, Schema, SymbolId, Symbols};
@@ -106,6 +108,7 @@ pub struct RawSubscription {
     told_writer_gone: bool,
     health_check: Every<2>,
     missed: u64,
+    backfill: Option<Box<Backfill>>,
 }
 
 impl RawSubscription {
@@ -150,8 +153,20 @@ impl RawSubscription {
             told_writer_gone: false,
             health_check: Every::default(),
             missed: 0,
+            backfill: None,
             tables,
         })
+    }
+
+    /// From now on, rows that the rings no longer hold come from the history in `data_dir`, in
+    /// their places, instead of `Lapped`. `tickweir history serve` must be keeping the table.
+    ///
+    /// While it is not running, a poll that needs it fails and loses nothing, and may be repeated.
+    pub fn backfill_from(&mut self, data_dir: impl AsRef<Path>) -> Result<(), Error> {
+        let lineage = self.tables.segment.load(header::LINEAGE);
+        let backfill = Backfill::new(data_dir.as_ref(), &self.schema, lineage)?;
+        self.backfill = Some(Box::new(backfill));
+        Ok(())
     }
 
     pub fn schema(&self) -> &Schema {
@@ -201,6 +216,7 @@ impl RawSubscription {
         }
         match self.take(row) {
             Slot::Copied => Ok(Next::Row(())),
+            Slot::Overwritten if self.backfill.is_some() => self.fetch_lost_rows(row),
             Slot::Overwritten => Ok(self.skip_lost_rows()),
             Slot::NotYet if self.health_check.is_due() => self.check_writer(),
             Slot::NotYet => Ok(Next::Empty),
@@ -231,7 +247,9 @@ impl RawSubscription {
         while empty_rings < rings {
             let cursor = &mut self.cursors[self.turn];
             let slot = cursor.ring.read(words, cursor.next, row);
-            if slot == Slot::Overwritten {
+            if slot == Slot::Overwritten
+                && !self.backfill.as_ref().is_some_and(|old| old.copy(self.turn, cursor.next, row))
+            {
                 return slot;
             }
             self.turn = if self.turn + 1 == rings { 0 } else { self.turn + 1 };
@@ -241,11 +259,26 @@ impl RawSubscription {
             }
             cursor.next += 1;
             if self.filter.as_mut().is_none_or(|filter| filter.admits(row, &self.tables)) {
-                return slot;
+                return Slot::Copied;
             }
             empty_rings = 0;
         }
         Slot::NotYet
+    }
+
+    #[cold]
+    fn fetch_lost_rows(&mut self, row: &mut [u8]) -> Result<Next<()>, Error> {
+        let lineage = self.tables.segment.load(header::LINEAGE);
+        while let Some(backfill) = &mut self.backfill
+            && backfill.fetch(lineage, self.turn, self.cursors[self.turn].next)?
+        {
+            match self.take(row) {
+                Slot::Copied => return Ok(Next::Row(())),
+                Slot::NotYet => break,
+                Slot::Overwritten => {}
+            }
+        }
+        Ok(Next::Empty)
     }
 
     #[cold]
@@ -304,6 +337,7 @@ impl RawSubscription {
                 self.notices.push_back(Next::EndOfDay);
             }
             positions = vec![0; spec.rings];
+            self.backfill.iter_mut().for_each(|backfill| backfill.forget());
             self.told_day_ended = false;
         }
         if let Some(filter) = &mut self.filter {
