@@ -213,7 +213,10 @@ impl Publisher {
     }
 
     #[inline(never)]
-    fn before_auction_tick(&self, stock: &mut Stock, tick: &Tick, store: &Store) {
+    fn before_auction_tick(&self, stock: &mut Stock, tick: &Tick, store: &mut Store) {
+        if stock.has_parked {
+            stock.admit_parked(store, true);
+        }
         if tick.order_type != OrderType::LIMIT {
             return;
         }

@@ -88,7 +88,8 @@ impl Placements {
     /// Forgets the orders of a level that is going.
     pub fn clear(&mut self, level: &mut Level) {
         while level.link != 0 {
-            self.reduce(level, self.0.values[level.link].order, u32::MAX);
+            let found = self.reduce(level, self.0.values[level.link].order, u32::MAX);
+            assert!(found, "a level's ring holds only its own orders");
         }
     }
 

@@ -50,7 +50,7 @@ pub(super) struct Stock {
     /// The last tick was flagged, or the book has met an anomaly.
     pub incomplete: bool,
     damaged: bool,
-    has_parked: bool,
+    pub has_parked: bool,
     incoming: Option<Incoming>,
     pub trading: Trading,
     pub auction: AuctionState,
@@ -150,7 +150,7 @@ impl Stock {
             _ => {}
         }
         if self.has_parked {
-            self.admit_parked(store);
+            self.admit_parked(store, false);
         }
         if self.incomplete != tick.incomplete.is_true() | self.damaged {
             self.incomplete ^= true;
@@ -290,7 +290,7 @@ impl Stock {
         let Some(incoming) = self.incoming.take().filter(|it| it.key != NO_KEY) else { return };
         let Incoming { order, side, key, qty, pegged, .. } = incoming;
         if self.crosses(side, key) {
-            if exchange == Exchange::SZSE && self.is_outside_cage(side, key) {
+            if exchange == Exchange::SZSE && !self.is_crossed() && self.is_outside_cage(side, key) {
                 self.has_parked = true;
                 return self.parked[side].add(store, order, key, qty, pegged);
             }
@@ -301,8 +301,8 @@ impl Stock {
                 opposite.remove(store, opposite.tree.best_spot(&store.nodes));
             }
         }
+        self.admit_parked(store, self.crosses(side, key));
         self.rest(incoming, store);
-        self.admit_parked(store);
     }
 
     fn is_outside_cage(&self, side: usize, key: i64) -> bool {
@@ -310,13 +310,14 @@ impl Stock {
         PRICE_CAGE.contains(&self.time.0) && (key + opposite) * 50 > opposite.abs()
     }
 
-    /// A parked order trades when the cage reaches it, and whatever no longer crosses rests.
+    /// A parked order trades when the cage reaches it, and whatever no longer crosses rests. An
+    /// auction admits `all`, so no price is ever both parked and in the book.
     #[cold]
-    fn admit_parked(&mut self, store: &mut Store) {
+    pub fn admit_parked(&mut self, store: &mut Store, all: bool) {
         for side in [BUY, SELL] {
             while let Some(worst) =
                 self.parked[side].tree.nearest(&store.nodes, NO_KEY, Direction::Up)
-                && !self.crosses(side, worst.key)
+                && (all || !self.crosses(side, worst.key))
                 && let Some(spot) = self.parked[side].find(&store.nodes, worst.key)
             {
                 let level = self.parked[side].take(&mut store.nodes, spot);

@@ -1,0 +1,10 @@
+mod allocation;
+mod books;
+mod cases;
+mod flow;
+mod invariance;
+mod restored;
+mod settings;
+mod support;
+mod truth;
+mod windows;
