@@ -101,8 +101,10 @@ impl Crowd {
         }
         let opposite = stock.book.best(side.opposite());
         let behind_opposite = opposite.map(|price| price - merit(side, 1));
-        let best = stock.book.best(side).or(behind_opposite).unwrap_or(stock.reference);
-        let room = behind_opposite.map_or(0, |price| (price - best).abs());
+        let near = |price: &Price| is_near(stock, *price);
+        let best = stock.book.best(side).filter(near).or(behind_opposite.filter(near));
+        let best = best.unwrap_or(stock.reference);
+        let room = behind_opposite.filter(near).map_or(0, |price| (price - best).abs());
         let band = stock.previous_close / 10;
         let ahead = match self.rng.u32(..100) {
             0..70 if self.deep_books => -self.rng.i32(1..band),
@@ -122,9 +124,11 @@ impl Crowd {
             9_600..9_998 => 4 + self.scattered(15),
             _ => self.rng.usize(20..700),
         };
-        let mut queue = stock.book.orders(side.opposite());
+        let mut queue =
+            stock.book.orders(side.opposite()).take_while(|order| is_near(stock, order.price));
         let Some(mut last) = queue.next() else {
-            let at_market = stock.exchange == Exchange::SZSE && self.chance(10);
+            let is_empty = stock.book.best(side.opposite()).is_none();
+            let at_market = is_empty && stock.exchange == Exchange::SZSE && self.chance(10);
             let terms = if at_market { Terms::Sweep } else { self.passive_terms(stock, side) };
             return (terms, self.size());
         };
@@ -181,4 +185,9 @@ impl Crowd {
 /// A limit `ahead` ticks better for `side` than `from`.
 fn limit(stock: &Stock, side: Side, from: Price, ahead: Price) -> Terms {
     Terms::Limit(stock.within_limits(from + merit(side, ahead)))
+}
+
+/// Traders ignore quotes far from the last trade, or a thin book would throw the price about.
+fn is_near(stock: &Stock, price: Price) -> bool {
+    (price - stock.reference).abs() <= 6 + stock.reference / 250
 }

@@ -1,5 +1,6 @@
 //! Settings give the markets that they promise.
 
+use std::collections::HashMap;
 use tickweir_schema::{Kind, Side, Timestamp};
 use tickweir_simulator::{Settings, Simulator, Start};
 
@@ -52,4 +53,15 @@ fn deep_books_have_thousands_of_levels() {
 fn a_day_without_events_is_only_status_records() {
     let market = Simulator::new(Settings { stocks: 1, events: 0, ..Settings::default() });
     assert!(market.map(|tick| tick.kind).eq([Kind::STATUS; 4]));
+}
+
+#[test]
+fn trades_move_the_price_in_small_steps() {
+    let mut last = HashMap::new();
+    let market = Simulator::new(Settings { stocks: 10, ..Settings::default() });
+    let trades = market.filter(|tick| tick.kind == Kind::TRADE);
+    let moves =
+        trades.filter_map(|tick| Some((last.insert(tick.sym, tick.price)?.0, tick.price.0)));
+    let jumps = moves.filter(|(from, to)| (from - to).abs() > from / 50).count();
+    assert!(jumps < 10, "{jumps} moves of over 2%");
 }
