@@ -1,7 +1,6 @@
 //! A file whose columns are not known beforehand, cell by cell.
 
-use crate::read::{Clock, Day, Input, Rows, Source, decode_name};
-use crate::write::unguard;
+use crate::read::{Clock, Day, Input, Rows, Source};
 use crate::{FileError, Options};
 use jiff::civil::Date;
 use std::borrow::Cow;
@@ -44,16 +43,10 @@ impl CellFile {
         self.rows.advance()
     }
 
-    /// The cell as UTF-8 or, if it is not that, GBK.
+    /// The cell's text, whether the file is UTF-8 or GBK.
     #[inline]
     pub fn text(&self, column: usize) -> Cow<'_, str> {
-        let owned = |text: &[u8]| decode_name(unguard(text), str::from_utf8(text).is_ok()).into();
-        match self.rows.text(column) {
-            Cow::Borrowed(text) => {
-                str::from_utf8(unguard(text)).map_or_else(|_| owned(text), Cow::from)
-            }
-            Cow::Owned(text) => owned(&text),
-        }
+        self.rows.text(column)
     }
 
     #[inline]

@@ -88,7 +88,7 @@ impl TableFile {
             let (kind, out) = (&column.kind, &mut self.row[column.range()]);
             let outcome = match kind {
                 ColumnType::Symbol | ColumnType::Text(_) => {
-                    set_text(kind, unguard(&self.rows.text(*at)), out, symbols)
+                    set_text(kind, &self.rows.text(*at), out, symbols)
                 }
                 _ => self.values.set(kind, self.rows.cell(*at), out),
             };
@@ -116,11 +116,10 @@ fn missing_columns(header: &Header, schema: &Schema) -> FileError {
 
 fn set_text(
     kind: &ColumnType,
-    text: &[u8],
+    text: &str,
     out: &mut [u8],
     symbols: &mut Symbols,
 ) -> Result<(), Problem> {
-    let text = str::from_utf8(text).map_err(|_| "is not UTF-8; save the file as UTF-8")?;
     let value = match kind {
         ColumnType::Symbol => {
             let id = Name::new(text).and_then(|name| symbols.intern(&name));

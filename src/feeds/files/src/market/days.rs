@@ -111,6 +111,7 @@ impl<'a> Days<'a> {
         // all the same, which allows for that and costs little.
         let is_large = wave[0].input.size > self.options.sort_memory as u64 / 4;
         let streamed_day = (is_alone && is_large && !wave[0].has_seq()).then(|| wave[0].day());
+        self.sent = streamed_day.map(|day| (day, false)).or(self.sent);
         parse::in_order(wave, self.options, |blocks| {
             let (mut file, mut lines_before) = (0, 0);
             for parsed in blocks {
@@ -138,7 +139,6 @@ impl<'a> Days<'a> {
                 self.held_bytes += held;
                 self.advance(bytes - held);
                 if let Some(day) = streamed_day.filter(|_| !decoded.ticks.is_empty()) {
-                    self.sent = Some((day, false));
                     self.send(day, decoded.ticks)?;
                 }
                 if let Some(fault) = fault.or(decoded.fault) {

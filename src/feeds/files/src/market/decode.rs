@@ -177,6 +177,10 @@ impl<C: Cells> Row<'_, C> {
             security.exchange = self.layout.exchange;
             security = security.or_by_code().map_err(flaw)?;
         }
+        // Only SSE has such codes. Believing a wrong suffix would sort by numbers that mean nothing.
+        if self.layout.config.seq_is_szse_only && security.code / 100_000 == 6 {
+            security.exchange = Exchange::SSE;
+        }
         Ok((security.stand_in(), security.exchange))
     }
 

@@ -5,7 +5,7 @@ use crate::read::{Cell, Problem, Text, digits, value};
 use tickweir_schema::{Exchange, Name, SymbolId};
 
 const CODES: u32 = 1_000_000;
-const NOT_A_CODE: Problem = "is not a security code such as 600519 or 600519.SH";
+const NOT_A_CODE: Problem = "is not a security code of SSE or SZSE, such as 600519 or 600519.SH";
 
 /// Six digits, and the exchange if it is known.
 #[derive(Clone, Copy, Debug, PartialEq)]

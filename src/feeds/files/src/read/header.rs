@@ -4,6 +4,7 @@ use super::cell::Cells;
 use super::grid::Grid;
 use crate::FileError;
 use crate::error::{BadRow, excerpt};
+use std::borrow::Cow;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Header {
@@ -24,10 +25,14 @@ pub fn key(name: &str) -> String {
     name.chars().filter(counts).flat_map(char::to_lowercase).collect()
 }
 
-/// Names come in UTF-8 or, from Chinese vendors, GBK.
-pub(crate) fn decode_name(name: &[u8], is_utf8: bool) -> String {
-    let encoding = if is_utf8 { encoding_rs::UTF_8 } else { encoding_rs::GBK };
-    encoding.decode_without_bom_handling(name).0.into_owned()
+/// Text comes in UTF-8 or, from Chinese vendors and spreadsheets, GBK. A few bytes can be both, so
+/// the caller says whether what surrounds them is UTF-8.
+#[inline]
+pub(super) fn decode(text: &[u8], may_be_utf8: bool) -> Cow<'_, str> {
+    match str::from_utf8(text) {
+        Ok(text) if may_be_utf8 => text.into(),
+        _ => encoding_rs::GBK.decode_without_bom_handling(text).0,
+    }
 }
 
 impl Header {
@@ -74,7 +79,7 @@ impl Header {
             let text = cells.cell(row, column).spelling();
             let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
             text.eq_ignore_ascii_case(name.as_bytes())
-                || !name.is_ascii() && decode_name(text, false) == *name
+                || !name.is_ascii() && decode(text, false) == *name
         };
         // A lone column's name could as well be one of its values.
         self.width > 1 && self.named().iter().enumerate().all(repeats)

@@ -71,8 +71,7 @@ impl Input {
         let mut members = Vec::new();
         for index in 0..archive.len() {
             let entry = archive.by_index_raw(index).map_err(damaged)?;
-            let raw_name = entry.name_raw();
-            let name = super::header::decode_name(raw_name, str::from_utf8(raw_name).is_ok());
+            let name = super::header::decode(entry.name_raw(), true).into_owned();
             if name == "[Content_Types].xml" {
                 return Ok(vec![Self {
                     path: path.to_owned(),

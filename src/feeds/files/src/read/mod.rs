@@ -12,16 +12,19 @@ mod text;
 pub(crate) use cell::{Cell, Cells, Problem, Text, is_null_word};
 pub(crate) use columnar::Columns;
 pub(crate) use grid::Grid;
+pub(crate) use header::Header;
 pub use header::key;
-pub(crate) use header::{Header, decode_name};
 pub(crate) use input::Input;
 pub(crate) use moment::{Clock, Day, UNDATED};
 pub(crate) use number::{digits, value};
 
 use crate::FileError;
 use crate::error::BadRow;
+use crate::write::unguard;
 use columnar::ParquetBody;
+use header::decode;
 use input::Content;
+use std::borrow::Cow;
 use text::TextBody;
 
 /// An open file.
@@ -182,15 +185,19 @@ impl Rows {
         self.block.cell(self.next - 1, column)
     }
 
-    /// A cell as the user's own text: trimmed of spaces unless it was quoted.
+    /// A cell as the user's own text: trimmed unless it was quoted, and with no formula guard.
     #[inline]
-    pub fn text(&self, column: usize) -> std::borrow::Cow<'_, [u8]> {
-        match self.cell(column) {
-            Cell::Text(text) if !self.block.is_text || self.block.grid.had_quotes() => {
-                text.bytes().into()
-            }
-            cell => cell.spelling(),
-        }
+    pub fn text(&self, column: usize) -> Cow<'_, str> {
+        let cell = self.cell(column);
+        let Cell::Text(text) = cell else {
+            return String::from_utf8_lossy(&cell.spelling()).into_owned().into();
+        };
+        let Body::Text(body) = &self.source.body else {
+            return decode(text.bytes(), true);
+        };
+        let text =
+            if self.block.grid.had_quotes() { text.bytes() } else { cell::trim(text.bytes()) };
+        decode(unguard(text), body.starts_as_utf8)
     }
 
     pub fn error(&self, column: usize, problem: &str) -> FileError {

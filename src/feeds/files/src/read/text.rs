@@ -1,7 +1,7 @@
 //! Text files: finds the header, and cuts the rest into blocks of whole rows.
 
 use super::grid::{Grid, whole_rows};
-use super::header::{Header, decode_name};
+use super::header::{Header, decode};
 use super::input::Bytes;
 use std::io::{self, Read};
 
@@ -21,6 +21,7 @@ pub(super) struct TextBody {
     /// The first block is only what was read for the header, so that a look at a file is cheap.
     block_bytes: usize,
     is_drained: bool,
+    pub starts_as_utf8: bool,
 }
 
 struct Line<'a> {
@@ -34,7 +35,7 @@ impl Line<'_> {
     fn header(&self, file: &str, delimiter: u8) -> Header {
         let is_utf8 = str::from_utf8(self.text).is_ok();
         let cells = Grid::split_line(self.text, delimiter);
-        let names = cells.iter().map(|name| decode_name(name, is_utf8).trim().to_owned()).collect();
+        let names = cells.iter().map(|name| decode(name, is_utf8).trim().to_owned()).collect();
         Header::of_text(file.to_owned(), names, delimiter, self.number + 1)
     }
 
@@ -57,7 +58,16 @@ impl TextBody {
         if ahead.get(257..262) == Some(b"ustar") && ahead[..100].contains(&0) {
             return Err(io::Error::other("this is a tar archive; unpack it first"));
         }
-        Ok(Self { bytes, ahead, start: 0, block_bytes: 0, is_drained: len < HEAD_BYTES })
+        let starts_as_utf8 =
+            str::from_utf8(&ahead).err().is_none_or(|cut| cut.error_len().is_none());
+        Ok(Self {
+            bytes,
+            ahead,
+            starts_as_utf8,
+            start: 0,
+            block_bytes: 0,
+            is_drained: len < HEAD_BYTES,
+        })
     }
 
     fn lines(&self) -> impl Iterator<Item = Line<'_>> {
