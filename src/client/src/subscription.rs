@@ -202,6 +202,13 @@ impl RawSubscription {
         self.cursors.iter().map(behind).sum()
     }
 
+    /// Passes over those rows, which do not count as missed.
+    pub fn skip_backlog(&mut self) {
+        for cursor in &mut self.cursors {
+            cursor.next = cursor.ring.head(&self.tables.segment).max(cursor.next);
+        }
+    }
+
     /// All rows lost to laps so far.
     pub fn missed(&self) -> u64 {
         self.missed
