@@ -41,13 +41,16 @@ impl Market {
 
     /// Waits up to `timeout` for the pipeline to start, then does as [`Market::connect`].
     pub fn connect_within(instance: &str, timeout: Duration) -> Result<Self, Error> {
-        let (instance, start): (Instance, _) = (instance.parse()?, Instant::now());
+        let start = Instant::now();
+        Self::connect_while(instance, || start.elapsed() < timeout)
+    }
+
+    /// Waits for the pipeline for as long as `patient`, asked every millisecond, says so.
+    pub fn connect_while(instance: &str, mut patient: impl FnMut() -> bool) -> Result<Self, Error> {
+        let instance: Instance = instance.parse()?;
         let mut tables = Tables::open(&instance, Access::Read)?;
         let mut was_waiting = false;
-        while !was_waiting && !tables.as_ref().is_some_and(Tables::is_held) {
-            if start.elapsed() >= timeout {
-                break;
-            }
+        while !was_waiting && !tables.as_ref().is_some_and(Tables::is_held) && patient() {
             std::thread::sleep(Duration::from_millis(1));
             if !tables.as_ref().is_some_and(|stale| stale.segment.is_current()) {
                 tables = Tables::open(&instance, Access::Read)?;

@@ -29,6 +29,12 @@ impl InputTable {
     pub fn schema(&self) -> &Schema {
         &self.schema
     }
+
+    #[inline]
+    fn slots(&self) -> u64 {
+        let bytes = PREFIX_BYTES + self.schema.row_size + self.names * Name::MAX_BYTES;
+        bytes.div_ceil(SLOT_BYTES) as u64
+    }
 }
 
 /// A ring of this producer's own. Once a push returns, the row is the pipeline's: it is applied or
@@ -128,8 +134,12 @@ impl Producer {
     /// Whether a row of `table` could be pushed without waiting.
     #[inline]
     pub fn has_room(&mut self, table: &InputTable) -> bool {
-        let bytes = PREFIX_BYTES + table.schema.row_size + table.names * Name::MAX_BYTES;
-        self.has_slots(bytes.div_ceil(SLOT_BYTES) as u64)
+        self.has_slots(table.slots())
+    }
+
+    /// Waits until [`Producer::has_room`], for a caller that must not block in a push.
+    pub fn wait_for_room(&mut self, table: &InputTable, timeout: Duration) -> Result<(), Error> {
+        self.wait_for_slots(table.slots(), timeout)
     }
 
     /// Waits until the pipeline has taken every row pushed so far.

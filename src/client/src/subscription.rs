@@ -191,6 +191,12 @@ impl RawSubscription {
         self.tables.segment.load(header::DAY) as u32
     }
 
+    /// Equal for as long as row numbers and symbol ids keep their meaning.
+    #[inline]
+    pub fn lineage(&self) -> u64 {
+        self.tables.segment.load(header::LINEAGE)
+    }
+
     /// The number of the next row of each ring.
     pub fn positions(&self) -> Vec<u64> {
         self.cursors.iter().map(|cursor| cursor.next).collect()
