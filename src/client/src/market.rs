@@ -103,6 +103,12 @@ impl Market {
         self.tables.segment.load(header::GENERATION)
     }
 
+    /// Equal for as long as row numbers and symbol ids keep their meaning.
+    #[inline]
+    pub fn lineage(&self) -> u64 {
+        self.tables.segment.load(header::LINEAGE)
+    }
+
     /// The dictionary for rows from [`Market::latest`] and [`Market::cut`]. A subscription has its
     /// own, since it may still be reading yesterday.
     #[inline]
