@@ -45,14 +45,10 @@ int main(int argc, char **argv) {
   // This SDK subscribes by symbol, so its sequence numbers have holes.
   check(tw_producer_open(market, TW_SEQUENCING_SPARSE, &producer));
 
-  const sdk_trade trades[] = {
-      {"600519.SH", 1, 10, 1801.01, 100, 9, 1},
-      {"600519.SH", 1, 14, 1801.01, 200, 9, 4},
-      {"600519.SH", 1, 15, 1801.01, 100, 9, 6},
-      {"600519.SH", 1, 17, 1801.01, 100, 9, 7},
-      {"600519.SH", 1, 18, 1801.01, 100, 9, 8},
-  };
-  for (size_t i = 0; i < sizeof trades / sizeof *trades; i++) on_trade(producer, &trades[i]);
+  // One order buys from six others.
+  for (int64_t seller = 1; seller <= 6; seller++) {
+    on_trade(producer, &(sdk_trade){"600519.SH", 1, 10 + 3 * seller, 1801.01, 100, 9, seller});
+  }
 
   check(tw_flush(producer, 5000));
   tw_producer_close(producer);

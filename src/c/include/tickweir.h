@@ -1,7 +1,7 @@
 /* tickweir's C client. Generated from src/c/src; do not edit.
  *
  * Use each handle from one thread at a time. Closing NULL does nothing. Timeouts are in
- * milliseconds: 0 does not wait, and TW_FOREVER never gives up. */
+ * milliseconds: 0 or less does not wait, and TW_FOREVER never gives up. */
 
 #pragma once
 
@@ -11,7 +11,7 @@
 #include "tickweir_rows.h"
 
 // A timeout that never passes.
-#define TW_FOREVER -1
+#define TW_FOREVER 9223372036854775807
 
 // Changes whenever a function, or a struct that one takes (tw_tick included), changes.
 #define TW_ABI 1
@@ -153,6 +153,7 @@ typedef struct tw_name {
 // An argument is null, of the wrong size or otherwise unusable.
 #define TW_ERROR_USAGE -1
 
+// There is no pipeline, or no history where one is needed.
 #define TW_ERROR_NOT_RUNNING -2
 
 #define TW_ERROR_PERMISSION -3
@@ -300,6 +301,11 @@ tw_code tw_subscribe(struct tw_market *market,
                      uint32_t layout,
                      const struct tw_options *options,
                      struct tw_subscription **out);
+
+// From now on, rows that the rings no longer hold come from the history in `data_dir`, instead of
+// TW_LAPPED. A poll that needs a history that is not running gives TW_ERROR_NOT_RUNNING, and loses
+// nothing.
+tw_code tw_backfill_from(struct tw_subscription *subscription, const char *data_dir);
 
 void tw_unsubscribe(struct tw_subscription *subscription);
 

@@ -110,6 +110,8 @@ class RawSubscription {
     return Next{detail::check(tw_poll_batch(get(), rows, size, capacity, timeout.count(), &count))};
   }
 
+  void backfill_from(const char *data_dir) { detail::check(tw_backfill_from(get(), data_dir)); }
+
   const tw_table &table() const { return *tw_subscribed_table(get()); }
   std::string name(tw_symbol id) const { return tw_row_symbol(get(), id).text; }
   uint64_t missed() const { return tw_missed(get()); }

@@ -27,6 +27,7 @@ pub const TW_WRITER_GONE: Code = 6;
 
 /// An argument is null, of the wrong size or otherwise unusable.
 pub const TW_ERROR_USAGE: Code = -1;
+/// There is no pipeline, or no history where one is needed.
 pub const TW_ERROR_NOT_RUNNING: Code = -2;
 pub const TW_ERROR_PERMISSION: Code = -3;
 /// The pipeline, the library or the header differ in format or row layout.
@@ -77,7 +78,7 @@ impl From<Error> for Failure {
         use Error::*;
         let code = match error {
             BadInstance(_) | Usage(_) | Symbol(_) => TW_ERROR_USAGE,
-            NotRunning(_) => TW_ERROR_NOT_RUNNING,
+            NotRunning(_) | NoHistory { .. } => TW_ERROR_NOT_RUNNING,
             Permission { .. } => TW_ERROR_PERMISSION,
             Format { .. } | Schema { .. } => TW_ERROR_MISMATCH,
             NoTable { .. } | NoLatest(_) | NoKey(_) | NotAnInput(_) => TW_ERROR_TABLE,

@@ -77,7 +77,8 @@ pub unsafe extern "C" fn tw_connect_abi(
     guard(|| {
         let out = cleared(out)?;
         if abi != TW_ABI {
-            let message = format_args!("tickweir.h has ABI {abi}, and libtickweir has ABI {TW_ABI}");
+            let message =
+                format_args!("tickweir.h has ABI {abi}, and libtickweir has ABI {TW_ABI}");
             return Err(Failure::new(TW_ERROR_MISMATCH, message));
         }
         // SAFETY: the crate's contract.
@@ -138,7 +139,14 @@ pub extern "C" fn tw_zone(market: Option<&mut Connection>) -> *const c_char {
 pub extern "C" fn tw_get_status(market: Option<&mut Connection>, out: Option<&mut Status>) -> Code {
     guard(|| {
         let tickweir_client::Status {
-            state, pid, day, symbols, generation, lineage, heartbeat, ..
+            state,
+            pid,
+            day,
+            symbols,
+            generation,
+            lineage,
+            heartbeat,
+            ..
         } = given(market, "market")?.market.status()?;
         let (state, symbols) = (state as u32, symbols as u32);
         *given(out, "out")? = Status { state, pid, day, symbols, generation, lineage, heartbeat };

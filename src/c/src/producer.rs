@@ -28,7 +28,8 @@ pub struct Producer {
 impl Producer {
     #[inline]
     fn index_of(&mut self, table: &str) -> Result<usize, Failure> {
-        if let Some(index) = self.tables.iter().position(|(known, _)| known.schema().name == table) {
+        if let Some(index) = self.tables.iter().position(|(known, _)| known.schema().name == table)
+        {
             return Ok(index);
         }
         let table = self.inner.table(table)?;

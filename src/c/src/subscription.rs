@@ -118,6 +118,22 @@ pub unsafe extern "C" fn tw_subscribe(
     })
 }
 
+/// From now on, rows that the rings no longer hold come from the history in `data_dir`, instead of
+/// TW_LAPPED. A poll that needs a history that is not running gives TW_ERROR_NOT_RUNNING, and loses
+/// nothing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tw_backfill_from(
+    subscription: Option<&mut Subscription>,
+    data_dir: *const c_char,
+) -> Code {
+    guard(|| {
+        // SAFETY: the crate's contract.
+        let data_dir = unsafe { text(data_dir, "data_dir") }?;
+        given(subscription, "subscription")?.raw.backfill_from(data_dir)?;
+        Ok(TW_OK)
+    })
+}
+
 #[unsafe(no_mangle)]
 pub extern "C" fn tw_unsubscribe(subscription: Option<Box<Subscription>>) {
     drop(subscription);

@@ -6,7 +6,8 @@ use tickweir_client::{Error, Market, Next, Subscribe};
 
 fn main() -> Result<(), Error> {
     let arguments: Vec<_> = std::env::args().collect();
-    let mut rows = Market::connect(&arguments[1])?.subscribe_raw(&arguments[2], &Subscribe::default())?;
+    let mut rows =
+        Market::connect(&arguments[1])?.subscribe_raw(&arguments[2], &Subscribe::default())?;
     let (key, mut row) = (rows.schema().key().unwrap().clone(), vec![0; rows.schema().row_size]);
     println!("ready");
     while rows.wait_batch(&mut row, Duration::MAX)? == Next::Row(1) {
