@@ -3,14 +3,14 @@
 //! [`Plan::compile`] checks the configuration once. [`Plan::start`] then gives a day's [`Engines`]:
 //! a state machine that takes rows and timers, and reads no clock of its own.
 
-#![allow(dead_code)]
-
+mod aggregate;
 mod config;
 mod engine;
 mod error;
 pub mod expr;
 mod plan;
 mod stage;
+mod word;
 
 pub use config::{EngineConfig, FunctionConfig};
 pub use error::PlanError;

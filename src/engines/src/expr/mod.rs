@@ -1,12 +1,33 @@
-//! The expression language.
+//! The expression language: SQL, checked once and compiled to operations on registers.
+//!
+//! Engines use the compiler directly. Other crates evaluate an [`Expr`] through a [`Formula`].
 
-use crate::FunctionConfig;
-use crate::error::Result;
+mod calendar;
+mod call;
+mod compiler;
+mod formula;
+mod higher_order;
+mod io;
+mod operators;
+mod program;
+mod scalars;
+mod select;
+mod sequences;
+mod smoothing;
+mod statistics;
+mod syntax;
+mod types;
+mod windows;
 
-pub struct Functions(Vec<FunctionConfig>);
+pub use calendar::parse_duration;
+pub use call::Functions;
+pub use formula::Formula;
+pub use syntax::Expr;
 
-impl Functions {
-    pub fn new(functions: &[FunctionConfig]) -> Result<Self> {
-        Ok(Self(functions.to_vec()))
-    }
-}
+pub(crate) use calendar::parse_time_of_day;
+pub(crate) use compiler::{Compiler, Metric, Rank, Scope};
+pub(crate) use io::{Loader, Writer, read};
+pub(crate) use program::{Frame, Program, Reg, RegisterFile, Registers, renew};
+pub(crate) use select::Columns;
+pub(crate) use syntax::Item;
+pub(crate) use types::{Term, Val};

@@ -1,0 +1,309 @@
+//! Each key's windows on a grid: when they close, and which panes they hold.
+
+use super::Blueprint;
+use super::clock::NEVER;
+use super::clocked::Turn;
+use super::grid::{Fit, Grid};
+use super::intake::{Core, TimeColumn};
+use crate::error::Result;
+use crate::expr::renew;
+use std::collections::VecDeque;
+use std::ops::Range;
+use tickweir_schema::Reason;
+
+const MAX_PANES: i64 = 1_000_000;
+/// Filling stops after this many empty windows in a row, until the key's next row.
+const MAX_FILLED: u32 = 100_000;
+
+/// What becomes of a window.
+pub(super) trait Report {
+    fn closed(&mut self, core: &mut Core, key: usize, label: i64, turn: &mut Turn);
+    /// Called only if the windows fill.
+    fn empty(&mut self, _core: &mut Core, _key: usize, _label: i64, _turn: &mut Turn) {}
+}
+
+struct Slot {
+    /// The last pane of the next window to close.
+    pane: i64,
+    /// The last pane of the latest window that was reported.
+    reported: i64,
+    /// The time of the row that opened the pane.
+    opened: i64,
+    has_rows: bool,
+    has_alarm: bool,
+    fills_left: u32,
+    lane: usize,
+    /// Earlier panes that have rows and are still in the longest window.
+    sealed: VecDeque<i64>,
+}
+
+impl Slot {
+    fn is_occupied(&self) -> bool {
+        self.has_rows || !self.sealed.is_empty()
+    }
+
+    fn is_pending(&self) -> bool {
+        self.is_occupied() || self.fills_left > 0
+    }
+}
+
+pub(super) struct Windows {
+    pub grid: Grid,
+    /// In panes.
+    sizes: Vec<i64>,
+    pub longest: i64,
+    pub labels_start: bool,
+    pub fills: bool,
+    pub purges_daily: bool,
+    /// By key: times that go straight to the open pane. Apart, since every row reads it.
+    open: Vec<Range<i64>>,
+    slots: Vec<Slot>,
+    /// By key and size: how many of the last sealed panes are in that window.
+    held: Vec<usize>,
+}
+
+impl Windows {
+    pub fn new(blueprint: Blueprint, time: TimeColumn) -> Result<Self> {
+        let (config, settings) = (blueprint.config, blueprint.config.require("window")?.items());
+        let lengths = settings.iter().map(|size| time.length(size)).collect::<Result<Vec<_>>>()?;
+        let Some(&shortest) = lengths.iter().min() else {
+            return Err(config.error("window", "give at least one size"));
+        };
+        let step = config.read("step", |step| time.length(step))?.unwrap_or(shortest);
+        if let Some(bad) =
+            lengths.iter().position(|size| size % step != 0 || size / step > MAX_PANES)
+        {
+            return Err(
+                settings[bad].error(format!("a window must be 1 to {MAX_PANES} whole steps"))
+            );
+        }
+        let sizes: Vec<_> = lengths.iter().map(|length| length / step).collect();
+        Ok(Self {
+            grid: Grid::new(blueprint, time, step)?,
+            longest: sizes.iter().copied().max().unwrap_or(1),
+            sizes,
+            labels_start: false,
+            fills: false,
+            purges_daily: true,
+            open: Vec::new(),
+            slots: Vec::new(),
+            held: Vec::new(),
+        })
+    }
+
+    pub fn sizes(&self) -> usize {
+        self.sizes.len()
+    }
+
+    pub fn reset(&mut self, core: &mut Core, key: usize, lane: usize) {
+        let (pane, reported, opened, sealed) = (NEVER, NEVER, NEVER, VecDeque::new());
+        let slot = Slot {
+            pane,
+            reported,
+            opened,
+            has_rows: false,
+            has_alarm: false,
+            fills_left: 0,
+            lane,
+            sealed,
+        };
+        renew(&mut self.slots, key, slot);
+        renew(&mut self.open, key, 0..0);
+        self.held.resize(self.slots.len() * self.sizes.len(), 0);
+        core.metrics.iter_mut().for_each(|m| m.state.reset(key, self.sizes[m.window] > 1));
+    }
+
+    pub fn lane(&self, key: usize) -> usize {
+        self.slots[key].lane
+    }
+
+    /// The label of the key's open window.
+    #[inline]
+    pub fn label(&mut self, key: usize) -> i64 {
+        let pane = self.slots[key].pane;
+        if self.labels_start {
+            self.grid.start(pane, self.longest)
+        } else {
+            self.grid.bounds(pane)[1]
+        }
+    }
+
+    pub fn pane_start(&mut self, key: usize) -> i64 {
+        self.grid.bounds(self.slots[key].pane)[0] + self.grid.shift
+    }
+
+    /// Closes the windows that a row lies beyond, and tells whether it belongs in the open pane.
+    #[inline(always)]
+    pub fn admit(
+        &mut self,
+        core: &mut Core,
+        report: &mut impl Report,
+        key: usize,
+        time: i64,
+        row: &[u8],
+        turn: &mut Turn,
+    ) -> bool {
+        self.open[key].contains(&time) || self.move_to(core, report, key, time, row, turn)
+    }
+
+    #[inline(never)]
+    fn move_to(
+        &mut self,
+        core: &mut Core,
+        report: &mut impl Report,
+        key: usize,
+        time: i64,
+        row: &[u8],
+        turn: &mut Turn,
+    ) -> bool {
+        let (place, slot) = (self.grid.place(time), &self.slots[key]);
+        let is_behind =
+            place.pane < slot.pane && (slot.is_occupied() || place.pane <= slot.reported);
+        if is_behind && turn.clock().was_misled(turn.lane, slot.opened, time) {
+            self.drain(core, report, key, turn);
+            (self.slots[key].reported, self.slots[key].has_alarm) = (NEVER, false);
+        } else if is_behind {
+            if place.fit != Fit::Skipped {
+                core.intake.reject(
+                    row,
+                    Reason::LATE,
+                    "its window has closed",
+                    turn.origin,
+                    turn.out,
+                );
+            }
+            return false;
+        }
+        self.close_before(core, report, key, place.pane, turn);
+        if place.fit == Fit::AfterHours {
+            core.intake.reject(
+                row,
+                Reason::LATE,
+                "it is after the day's last session",
+                turn.origin,
+                turn.out,
+            );
+        }
+        if place.fit != Fit::Inside {
+            return false;
+        }
+        let slot = &mut self.slots[key];
+        (slot.pane, slot.opened, slot.has_rows) = (place.pane, time, true);
+        slot.fills_left = if self.fills { MAX_FILLED } else { 0 };
+        if !std::mem::replace(&mut slot.has_alarm, true) {
+            turn.set_alarm(place.times.end, 2 * key);
+        }
+        self.open[key] = place.times;
+        true
+    }
+
+    pub fn close_before(
+        &mut self,
+        core: &mut Core,
+        report: &mut impl Report,
+        key: usize,
+        pane: i64,
+        turn: &mut Turn,
+    ) {
+        while self.slots[key].pane < pane && self.slots[key].is_pending() {
+            self.close(core, report, key, turn);
+        }
+    }
+
+    /// Alarms have even tokens, which leaves the odd ones to the engine.
+    pub fn wake(
+        &mut self,
+        core: &mut Core,
+        report: &mut impl Report,
+        token: usize,
+        now: i64,
+        turn: &mut Turn,
+    ) {
+        let key = token / 2;
+        // One window at a time, so that the keys' rows come out in order of time.
+        if self.slots[key].is_pending() && self.grid.bounds(self.slots[key].pane)[2] <= now {
+            self.close(core, report, key, turn);
+        }
+        let slot = &mut self.slots[key];
+        slot.has_alarm = slot.is_pending();
+        if slot.has_alarm {
+            turn.set_alarm(self.grid.bounds(slot.pane)[2], token);
+        }
+    }
+
+    fn drain(&mut self, core: &mut Core, report: &mut impl Report, key: usize, turn: &mut Turn) {
+        while self.slots[key].is_occupied() {
+            self.close(core, report, key, turn);
+        }
+        self.slots[key].fills_left = 0;
+    }
+
+    /// Closes every window that has rows, oldest first, and fills up to each lane's last pane.
+    pub fn finish(&mut self, core: &mut Core, report: &mut impl Report, turn: &mut Turn) {
+        let mut last_panes = vec![NEVER; turn.clock().lanes.len()];
+        for slot in self.slots.iter().filter(|slot| slot.has_rows && turn.clock().grace.is_some()) {
+            let seen = turn.clock().lanes[slot.lane].seen;
+            if !turn.clock().was_misled(slot.lane, slot.opened, seen) {
+                last_panes[slot.lane] = last_panes[slot.lane].max(slot.pane);
+            }
+        }
+        let mut agenda = super::agenda::Agenda::default();
+        self.slots.iter().enumerate().for_each(|(key, slot)| agenda.push(slot.pane, key));
+        while let Some(key) = agenda.pop_due(i64::MAX).map(|due| due.token) {
+            let slot = &self.slots[key];
+            if slot.is_occupied() || slot.is_pending() && slot.pane <= last_panes[slot.lane] {
+                turn.lane = slot.lane;
+                self.close(core, report, key, turn);
+                agenda.push(self.slots[key].pane, key);
+            }
+        }
+    }
+
+    fn close(&mut self, core: &mut Core, report: &mut impl Report, key: usize, turn: &mut Turn) {
+        let label = self.label(key);
+        let slot = &mut self.slots[key];
+        if slot.is_occupied() {
+            report.closed(core, key, label, turn);
+        } else {
+            report.empty(core, key, label, turn);
+            slot.fills_left -= 1;
+        }
+        let held = &mut self.held[key * self.sizes.len()..][..self.sizes.len()];
+        if std::mem::take(&mut slot.has_rows) {
+            for metric in &mut core.metrics {
+                if self.sizes[metric.window] > 1 {
+                    metric.state.seal(key)
+                } else {
+                    metric.state.clear(key)
+                }
+            }
+            if self.longest > 1 {
+                slot.sealed.push_back(slot.pane);
+                held.iter_mut()
+                    .zip(&self.sizes)
+                    .for_each(|(held, &size)| *held += usize::from(size > 1));
+            }
+        }
+        (slot.reported, slot.pane, self.open[key]) = (slot.pane, slot.pane + 1, 0..0);
+        let is_purged = self.purges_daily && self.grid.starts_day(slot.pane);
+        if is_purged {
+            slot.fills_left = 0;
+        }
+        for (window, (held, size)) in held.iter_mut().zip(&self.sizes).enumerate() {
+            while *held > 0
+                && (is_purged || slot.sealed[slot.sealed.len() - *held] <= slot.pane - size)
+            {
+                *held -= 1;
+                core.metrics
+                    .iter_mut()
+                    .filter(|m| m.window == window)
+                    .for_each(|m| m.state.pop_pane(key));
+            }
+        }
+        while slot
+            .sealed
+            .pop_front_if(|pane| is_purged || *pane <= slot.pane - self.longest)
+            .is_some()
+        {}
+    }
+}

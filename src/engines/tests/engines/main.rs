@@ -1,0 +1,4 @@
+//! The engines, driven through their configuration.
+
+mod published;
+mod rig;
