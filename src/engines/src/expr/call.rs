@@ -170,14 +170,14 @@ impl Compiler<'_> {
     fn expand(&mut self, call: &Call, signature: &str, body: &Expr) -> Result<Term> {
         let names = parameters(signature).into_iter().map(|(name, _)| name);
         let bindings: Vec<_> = names.zip(call.bind_all(signature)?).collect();
-        self.term(&body.substitute(&bindings))
+        self.term(&body.substitute(&bindings)?)
     }
 
     /// Compiles a fixed piece of the language over compiled values.
     pub(super) fn template(&mut self, text: &str, values: &[(&str, &Val)]) -> Result<Val> {
         let bindings: Vec<_> =
             values.iter().map(|&(name, v)| (name, Expr::known(v.clone()))).collect();
-        self.value(&Expr::parse(text, None)?.substitute(&bindings))
+        self.value(&Expr::parse(text, None)?.substitute(&bindings)?)
     }
 
     pub(super) fn is_absent(&mut self, expr: &Expr) -> Result<bool> {

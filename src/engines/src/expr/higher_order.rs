@@ -60,10 +60,6 @@ struct Recursion {
     seed: Option<Val>,
 }
 
-fn own_result() -> Expr {
-    Expr::new(Node::Name { table: None, name: "self".to_owned() })
-}
-
 /// A call of the function that `function` names.
 fn invoke(function: &Expr, args: impl IntoIterator<Item = Expr>) -> Result<Expr> {
     let unnamed = || PlanError::new("expected the name of a function").at(&function.span);
@@ -224,7 +220,7 @@ impl Compiler<'_> {
     /// The function's call on its own earlier result and on `args`, which are compiled here.
     fn step(&mut self, function: &Expr, args: &Expr) -> Result<Expr> {
         let args = self.terms(args)?.into_iter().map(Expr::known);
-        invoke(function, [own_result()].into_iter().chain(args))
+        invoke(function, [Expr::column("self")].into_iter().chain(args))
     }
 
     fn within_first(&mut self, rows: usize, initial: &Expr) -> Result<(Val, Val)> {
@@ -290,7 +286,7 @@ impl Compiler<'_> {
 
     fn recur(&mut self, Recursion { step, over, instead, seed }: Recursion) -> Result<Val> {
         let (previous, out) = (self.variable(F64), self.variable(F64));
-        let step = step.substitute(&[("self", Expr::known(previous.clone()))]);
+        let step = step.substitute(&[("self", Expr::known(previous.clone()))])?;
         let (program, next) =
             self.program(Scope { over, ..self.scope.clone() }, |this| this.float(&step))?;
         let (previous, next, seed, result) =

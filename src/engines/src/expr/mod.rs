@@ -22,12 +22,12 @@ mod windows;
 pub use calendar::parse_duration;
 pub use call::Functions;
 pub use formula::Formula;
-pub use syntax::Expr;
+pub use statistics::is_aggregate;
+pub use syntax::{Expr, Item};
 
 pub(crate) use calendar::parse_time_of_day;
 pub(crate) use compiler::{Compiler, Metric, Rank, Scope};
 pub(crate) use io::{Loader, Writer, read};
 pub(crate) use program::{Frame, Program, Reg, RegisterFile, Registers, renew};
 pub(crate) use select::Columns;
-pub(crate) use syntax::Item;
 pub(crate) use types::{Term, Val};

@@ -33,6 +33,11 @@ fn signature(statistic: &str) -> Option<(&'static str, &'static str)> {
     })
 }
 
+/// Whether a built-in function of this name aggregates rows.
+pub fn is_aggregate(name: &str) -> bool {
+    signature(&crate::config::folded(name)).is_some()
+}
+
 struct Bound(Vec<(String, Expr)>);
 
 impl Bound {

@@ -55,7 +55,7 @@ pub(crate) struct Arg {
 }
 
 /// An item of a `select`: an expression and the names after its `AS`.
-pub(crate) struct Item {
+pub struct Item {
     pub expr: Expr,
     pub aliases: Vec<String>,
 }
@@ -75,7 +75,8 @@ impl Expr {
         Self { node: Arc::new(node), span: None }
     }
 
-    pub(crate) fn call(name: &str, args: impl IntoIterator<Item = Expr>) -> Self {
+    /// An operator is named as it is written, such as `+`.
+    pub fn call(name: &str, args: impl IntoIterator<Item = Expr>) -> Self {
         let args: Vec<_> = args.into_iter().map(|value| Arg { name: None, value }).collect();
         let span = args.iter().fold(None, |span, arg| union(span, &arg.value.span));
         Self { span, ..Self::new(Node::Call { name: name.to_owned(), args }) }
@@ -89,22 +90,54 @@ impl Expr {
         if let Node::Name { table: None, name } = &*self.node { Some(name) } else { None }
     }
 
-    /// Replaces names, without looking inside what replaces them.
-    pub(crate) fn substitute(&self, bindings: &[(&str, Expr)]) -> Self {
-        let bound = |name| bindings.iter().find(|(known, _)| *known == name);
-        if let Some((_, value)) = self.bare_name().and_then(bound) {
-            return value.clone();
+    pub fn column(name: &str) -> Self {
+        Self::new(Node::Name { table: None, name: name.to_owned() })
+    }
+
+    /// The table, if one is named, and the column.
+    pub fn as_name(&self) -> Option<(Option<&str>, &str)> {
+        let Node::Name { table, name } = &*self.node else { return None };
+        Some((table.as_deref(), name))
+    }
+
+    /// The function or operator as written, and its arguments. A `FILTER` is the last of them.
+    pub fn as_call(&self) -> Option<(&str, Vec<Expr>)> {
+        let Node::Call { name, args } = &*self.node else { return None };
+        Some((name, args.iter().map(|arg| arg.value.clone()).collect()))
+    }
+
+    pub fn span(&self) -> Span {
+        self.span.clone()
+    }
+
+    /// Replaces parts from the top down, without looking inside what replaces them.
+    pub fn rewrite(&self, replace: &mut impl FnMut(&Expr) -> Result<Option<Expr>>) -> Result<Self> {
+        if let Some(replacement) = replace(self)? {
+            return Ok(replacement);
         }
         let node = match &*self.node {
-            Node::List(items) => Node::List(items.iter().map(|e| e.substitute(bindings)).collect()),
-            Node::Call { name, args } => {
-                let inner =
-                    |arg: &Arg| Arg { value: arg.value.substitute(bindings), ..arg.clone() };
-                Node::Call { name: name.clone(), args: args.iter().map(inner).collect() }
+            Node::List(items) => {
+                Node::List(items.iter().map(|item| item.rewrite(replace)).collect::<Result<_>>()?)
             }
-            _ => return self.clone(),
+            Node::Call { name, args } => {
+                let inner = |arg: &Arg| {
+                    Ok(Arg { value: arg.value.rewrite(replace)?, name: arg.name.clone() })
+                };
+                Node::Call {
+                    name: name.clone(),
+                    args: args.iter().map(inner).collect::<Result<_>>()?,
+                }
+            }
+            _ => return Ok(self.clone()),
         };
-        Self { node: Arc::new(node), span: self.span.clone() }
+        Ok(Self { node: Arc::new(node), span: self.span.clone() })
+    }
+
+    pub(crate) fn substitute(&self, bindings: &[(&str, Expr)]) -> Result<Self> {
+        let bound = |name: &str| bindings.iter().find(|(known, _)| *known == name);
+        self.rewrite(&mut |expr| {
+            Ok(expr.bare_name().and_then(bound).map(|(_, value)| value.clone()))
+        })
     }
 }
 
