@@ -16,6 +16,12 @@ impl Instance {
         [SHM, &self.file_name(part)].iter().collect()
     }
 
+    /// The files that it has now.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let parts = ["lock", "tables", "push", "input"].into_iter();
+        parts.map(|part| self.path(part)).filter(|path| path.exists()).collect()
+    }
+
     pub(crate) fn file_name(&self, part: &str) -> String {
         format!("tickweir.{}.{part}", self.0)
     }

@@ -47,4 +47,4 @@ pub use push::Sequencing;
 pub use subscription::{Next, RawSubscription, Start, Subscribe, Subscription};
 pub use tables::{Status, WriterState};
 pub use tickweir_schema as schema;
-pub use wait::{Backoff, monotonic_ns};
+pub use wait::{Backoff, Every, monotonic_ns};

@@ -142,6 +142,12 @@ impl Producer {
         self.wait_for_slots(table.slots(), timeout)
     }
 
+    /// Whether a tick could be pushed without waiting.
+    #[inline]
+    pub fn has_room_for_tick(&mut self) -> bool {
+        self.has_slots(1)
+    }
+
     /// Waits until the pipeline has taken every row pushed so far.
     pub fn flush(&mut self, timeout: Duration) -> Result<(), Error> {
         self.wait_for_slots(SLOTS, timeout)

@@ -17,7 +17,7 @@ pub fn monotonic_ns() -> u64 {
 
 /// Says "now" at most once a period, for a few nanoseconds a question.
 #[derive(Debug, Default)]
-pub(crate) struct Every<const MILLISECONDS: u64> {
+pub struct Every<const MILLISECONDS: u64> {
     next: u64,
 }
 

@@ -57,6 +57,14 @@ impl Claim {
         if needed <= free { Ok(()) } else { Err(Error::NoSpace { needed, free }) }
     }
 
+    /// Like [`Claim::check_room`], counting what the instance already holds as free.
+    pub fn check_room_in_all(&self, needed: usize) -> Result<(), Error> {
+        let held: u64 =
+            self.instance.files().iter().flat_map(fs::metadata).map(|file| file.len()).sum();
+        let (needed, free) = (needed as u64, free_bytes().saturating_add(held));
+        if needed <= free { Ok(()) } else { Err(Error::NoSpace { needed, free }) }
+    }
+
     /// Makes a zeroed segment that nobody sees until [`Segment::reveal`]. Its memory is reserved
     /// and faulted in, so that no later write can stall or raise SIGBUS.
     pub fn create(&self, part: &str, bytes: usize, signature: Signature) -> Result<Segment, Error> {

@@ -116,9 +116,4 @@ impl Inlets {
 
     /// Slots waiting in all rings can be no more than this.
     pub const CAPACITY: u64 = push::RINGS as u64 * push::SLOTS;
-
-    /// False once somebody has deleted the segment.
-    pub fn is_current(&self) -> bool {
-        self.segment.is_current()
-    }
 }

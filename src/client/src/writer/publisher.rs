@@ -6,9 +6,10 @@ use crate::ring::Ring;
 use crate::segment::{Access, Segment, store_bytes};
 use crate::seqlock::{self, Word};
 use crate::tables::Tables;
-use crate::{Catalog, Error, WriterState};
-use std::sync::Arc;
+use crate::{Catalog, Error, Instance, WriterState};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
 use tickweir_schema::{Name, SymbolId, Timestamp};
 use zerocopy::{FromBytes, IntoBytes};
 
@@ -41,7 +42,10 @@ impl Past {
 pub struct Publisher {
     tables: Arc<Tables>,
     /// The generation that [`Publisher::reveal`] replaces.
-    predecessor: Option<Tables>,
+    predecessor: Mutex<Option<Tables>>,
+    /// The instance's files as they were when this generation was revealed.
+    watched: OnceLock<Vec<PathBuf>>,
+    instance: Instance,
     /// Per table and ring: whether its one writer has been handed out.
     taken: Vec<Vec<AtomicBool>>,
 }
@@ -76,14 +80,16 @@ impl Publisher {
                 tables.segment.store(layout.rings[0].header + 1, rows);
             }
         }
-        Ok(Self { tables, predecessor, taken })
+        let (predecessor, instance) = (Mutex::new(predecessor), claim.instance().clone());
+        Ok(Self { tables, predecessor, watched: OnceLock::new(), instance, taken })
     }
 
     /// Lets readers in, and sends those of the previous generation here.
-    pub fn reveal(&mut self, mode: u32) -> Result<(), Error> {
-        let predecessor = self.predecessor.take();
+    pub fn reveal(&self, mode: u32) -> Result<(), Error> {
+        let predecessor = self.predecessor.lock().expect("never poisoned").take();
         self.beat();
         self.tables.segment.reveal(mode)?;
+        self.watched.get_or_init(|| self.instance.files());
         if let Some(old) = predecessor.filter(|old| old.declared_state() == WriterState::Running) {
             old.segment.store(header::STATE, WriterState::Dead as u64);
         }
@@ -137,9 +143,9 @@ impl Publisher {
         }
     }
 
-    /// False once somebody has deleted the segment.
-    pub fn is_current(&self) -> bool {
-        self.tables.segment.is_current()
+    /// Whether somebody has deleted this segment, or another of the instance's.
+    pub fn is_deleted(&self) -> bool {
+        self.watched.get().is_some_and(|files| !files.iter().all(|file| file.exists()))
     }
 }
 

@@ -1,0 +1,99 @@
+//! SZSE gateway connections. Each is a thread that pushes like any other producer.
+
+use crate::Config;
+use crate::day::Day;
+use crate::error::Result;
+use crate::meter::{Counter, Meter};
+use crate::stages::guarded;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+use tickweir_client::{Producer, Sequencing};
+use tickweir_schema::{Exchange, Name, Tick};
+use tickweir_szse::{Downstream, Note};
+
+pub(super) struct Gateways {
+    /// It guards no data, so it is relaxed.
+    stop: Arc<AtomicBool>,
+    threads: Vec<JoinHandle<()>>,
+}
+
+impl Gateways {
+    /// Asks each gateway for what the day does not have yet.
+    pub fn start(config: &Config, day: &Day) -> Result<Self> {
+        let mut gateways = Self { stop: Arc::default(), threads: Vec::new() };
+        for gateway in config.szse.iter().cloned() {
+            let mut producer = Producer::connect(config.instance.as_str(), Duration::ZERO)?;
+            producer.set_sequencing(Sequencing::Gapless);
+            let (stop, alarm) = (gateways.stop.clone(), day.alarm().clone());
+            let mut feed = Feed {
+                producer,
+                stop: stop.clone(),
+                meter: day.meter.clone(),
+                address: gateway.address.clone(),
+            };
+            let resume = day.sequencer.complete_up_to(Exchange::SZSE);
+            let work = move || {
+                guarded("szse", || Ok(tickweir_szse::run(&gateway, &resume, &mut feed, &stop)?))
+                    .unwrap_or_else(|error| alarm.raise(error));
+            };
+            gateways.threads.push(
+                thread::Builder::new()
+                    .name("szse".to_owned())
+                    .spawn(work)
+                    .expect("a thread for the gateway"),
+            );
+        }
+        Ok(gateways)
+    }
+}
+
+impl Drop for Gateways {
+    fn drop(&mut self) {
+        self.stop.store(true, Relaxed);
+        self.threads.drain(..).for_each(|thread| thread.join().expect("its panics are caught"));
+    }
+}
+
+struct Feed {
+    producer: Producer,
+    stop: Arc<AtomicBool>,
+    meter: Arc<Meter>,
+    address: String,
+}
+
+impl Downstream for Feed {
+    #[inline]
+    fn tick(&mut self, name: &Name, tick: &Tick) {
+        // A tick that is left out at a stop is asked for again at the next start.
+        let mut backoff = tickweir_client::Backoff::default();
+        while !self.producer.has_room_for_tick() {
+            if self.stop.load(Relaxed) {
+                return;
+            }
+            backoff.snooze();
+        }
+        self.producer.push_tick(name, tick).expect("there is room, and `tick` is an input");
+    }
+
+    fn note(&mut self, note: Note) {
+        if note.is_warning() {
+            tracing::warn!("{}: {note}", self.address);
+        } else if !matches!(note, Note::ResendAsked { .. }) {
+            tracing::info!("{}: {note}", self.address);
+        }
+        match note {
+            Note::Connected { .. } => self.meter.add(Counter::GatewayConnects, 1),
+            Note::Disconnected { .. } => self.meter.add(Counter::GatewayDisconnects, 1),
+            Note::BadFrame { .. } => self.meter.add(Counter::GatewayBadFrames, 1),
+            Note::ResendAsked { .. } => self.meter.add(Counter::GatewayResends, 1),
+            // The sequencer rejects this stand-in, and stops waiting for its number.
+            Note::Undecodable { channel, seq, .. } => {
+                self.tick(&Name::NULL, &Tick { channel, seq, ..Tick::NULL })
+            }
+            Note::ResendRefused { .. } | Note::NewDay { .. } => {}
+        }
+    }
+}

@@ -1,0 +1,330 @@
+//! The live run: recover or start a day, take input until it ends, and begin the next.
+
+use super::gateways::Gateways;
+use super::pushed::Intake;
+use super::{Control, resume, tables};
+use crate::cores::Cores;
+use crate::day::{Day, Setting};
+use crate::error::{Result, refuse};
+use crate::meter::{Counter, Meter};
+use crate::recorder::Recorder;
+use crate::stages::{BATCH, Idler};
+use crate::{Config, Pipeline, Summary};
+use jiff::civil::{Date, Time};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use tickweir_client::writer::{Claim, Inlets, Publisher};
+use tickweir_client::{Every, WriterState};
+use tickweir_journal::{DayJournal, Record, Store};
+use tickweir_schema::Timestamp;
+
+/// Timers come at every check for this many checks after input, then at every tenth.
+const EAGER_TIMERS: u32 = 3;
+
+pub(super) fn input_ring_bytes(config: &Config) -> usize {
+    let share = config.shm_budget.map_or(16 << 20, |budget| (budget / 8).clamp(2 << 20, 1 << 30));
+    1 << share.ilog2()
+}
+
+/// What the push rings and the input ring take of the budget.
+pub(crate) fn reserved_bytes(config: &Config) -> usize {
+    Inlets::BYTES + if config.journal.enabled { input_ring_bytes(config) + 4096 } else { 0 }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    Stop,
+    EndOfDay,
+    SegmentDeleted,
+}
+
+struct Live<'a> {
+    pipeline: &'a Pipeline,
+    control: &'a Control,
+    cores: Cores,
+    store: Option<Store>,
+    intake: Intake,
+    /// The last segment, held until the next is in its place.
+    previous: Option<Arc<Publisher>>,
+    claim: Claim,
+}
+
+struct Today {
+    day: Day,
+    journal: Option<DayJournal>,
+    lineage: u64,
+    has_rows: bool,
+}
+
+pub(crate) fn run(pipeline: &Pipeline, control: &Control) -> Result<Summary> {
+    let config = &pipeline.config;
+    let cores = pipeline.cores(true, false)?;
+    let _off_pinned_cores = cores.keep_off();
+    config.szse.iter().try_for_each(|gateway| gateway.check())?;
+    if !config.szse.is_empty()
+        && pipeline.blueprint.find("tick") != Ok(tickweir_schema::TableId::TICK)
+    {
+        refuse!("[[szse]] feeds the built-in `tick` table, which a [[table]] has replaced");
+    }
+    let claim = Claim::take(&config.instance)?;
+    claim.check_room_in_all(pipeline.shm_bytes()?)?;
+    let store = config
+        .journal
+        .enabled
+        .then(|| Ok::<_, crate::Error>(Store::lock(&config.data_dir_or_default()?)?))
+        .transpose()?;
+    let intake = open_intake(pipeline, &claim)?;
+    let mut live = Live { pipeline, control, cores, store, intake, previous: None, claim };
+    let (mut summary, mut lineage) = (Summary::default(), None);
+    loop {
+        let Some(mut today) = live.open_day(lineage.take())? else { return Ok(summary) };
+        let outcome = live.serve(&mut today)?;
+        let meter = today.day.meter.clone();
+        if outcome == Outcome::SegmentDeleted {
+            lineage = Some(today.lineage);
+            live = live.rebuild(today)?;
+            continue;
+        }
+        live.close_day(today, outcome)?;
+        summary.add_day(&meter);
+        if outcome == Outcome::Stop || control.is_stopping() {
+            return Ok(summary);
+        }
+    }
+}
+
+fn open_intake(pipeline: &Pipeline, claim: &Claim) -> Result<Intake> {
+    // Whoever may read the tables as a group may also push.
+    let mode = if pipeline.config.shm_mode & 0o040 == 0 { 0o600 } else { 0o660 };
+    Ok(Intake::new(Inlets::open(claim, mode)?, &pipeline.blueprint))
+}
+
+impl Live<'_> {
+    /// The date of the day that is open now: that of its last moment.
+    fn current_date(&self) -> Date {
+        let (now, end) = (
+            self.pipeline.config.recipe.zone.local(Timestamp::now()),
+            self.pipeline.config.end_of_day,
+        );
+        let is_next = end != Time::midnight() && now.time() >= end;
+        if is_next { now.date().tomorrow().unwrap_or(now.date()) } else { now.date() }
+    }
+
+    fn end_of(&self, date: Date) -> Timestamp {
+        let config = &self.pipeline.config;
+        let last_date = if config.end_of_day == Time::midnight() {
+            date.tomorrow().unwrap_or(date)
+        } else {
+            date
+        };
+        config
+            .recipe
+            .zone
+            .instant(last_date.to_datetime(config.end_of_day))
+            .unwrap_or(Timestamp(i64::MAX))
+    }
+
+    /// The unfinished day's journal, or a new one.
+    fn choose_journal(&self, store: &Store) -> Result<DayJournal> {
+        let (pipeline, date) = (self.pipeline, self.current_date());
+        if let Some(journal) = resume::unfinished(store)? {
+            let advice =
+                "restore it, or first end the day: `tickweir end-day` with the old configuration";
+            let same = resume::check_recipe(pipeline, &journal, journal.open()?.start(), advice);
+            let is_empty = || {
+                Ok::<_, crate::Error>(
+                    !resume::has_rows(&journal)?
+                        && !tickweir_journal::InputRing::has_unwritten(&self.claim),
+                )
+            };
+            if same.is_ok() || !is_empty()? {
+                return same.map(|()| journal);
+            }
+            store.remove(&journal)?;
+        }
+        resume::apply_retention(pipeline, store, date)?;
+        Ok(store.create(date, &resume::day_start(pipeline, 0))?)
+    }
+
+    /// `None` if a stop came during recovery.
+    fn open_day(&mut self, lineage: Option<u64>) -> Result<Option<Today>> {
+        let (pipeline, meter) = (self.pipeline, Arc::<Meter>::default());
+        let (mut journal, mut reopened) = (None, None);
+        if let Some(store) = &self.store {
+            let chosen = journal.insert(self.choose_journal(store)?);
+            reopened = Some(resume::reopen(
+                pipeline,
+                &self.claim,
+                store,
+                chosen,
+                lineage,
+                meter.journal.clone(),
+            )?);
+        }
+        let lineage =
+            reopened.as_ref().map_or_else(|| fastrand::u64(1..), |reopened| reopened.lineage);
+        let date = journal.as_ref().map_or_else(|| self.current_date(), |journal| journal.date);
+        let reserved = reserved_bytes(&pipeline.config);
+        if Claim::check_room(pipeline.shm_bytes()? - reserved).is_err() {
+            self.previous = None;
+        }
+        let publisher =
+            Some(pipeline.publisher(&self.claim, &pipeline.blueprint, date, lineage, reserved)?);
+        let blueprint = pipeline.blueprint.clone();
+        let mut day = Day::start(Setting {
+            date,
+            blueprint,
+            cores: &self.cores,
+            publisher,
+            output: None,
+            meter,
+        })?;
+
+        let mut has_rows = false;
+        if let Some((journal, reopened)) = journal.as_ref().zip(reopened) {
+            let mut reader = journal.open()?;
+            while day.recover_batch(&mut reader)? {
+                if self.control.is_stopping() {
+                    return Ok(None);
+                }
+            }
+            has_rows = resume::has_rows(journal)?;
+            if has_rows {
+                tracing::info!("recovered {} inputs of {journal}", day.inputs());
+            }
+            day.recorder = Recorder::Writing(reopened.writer);
+        }
+        self.intake.inlets.recover(if journal.is_some() { day.recorder.position() } else { 0 });
+        if !has_rows && !day.has_ended() {
+            let loaded = day.meter.get(Counter::Rows);
+            tables::open_day(&mut day, &pipeline.config, loaded)?;
+        }
+        day.reveal(pipeline.config.shm_mode)?;
+        self.previous = None;
+        Ok(Some(Today { day, journal, lineage, has_rows }))
+    }
+
+    fn serve(&mut self, today: &mut Today) -> Result<Outcome> {
+        if today.day.has_ended() {
+            return Ok(Outcome::EndOfDay);
+        }
+        // Rows that waited while the pipeline was down belong to this day, even if it is over.
+        self.take_waiting_rows(today)?;
+        let end = self.end_of(today.day.date);
+        if Timestamp::now() >= end {
+            return Ok(Outcome::EndOfDay);
+        }
+        let gateways = Gateways::start(&self.pipeline.config, &today.day)?;
+        let pinned = self.cores.pin(0)?;
+        self.control.ready.store(true, Relaxed);
+        let outcome = self.take_input(today, end)?;
+        drop((pinned, gateways));
+        self.take_waiting_rows(today)?;
+        Ok(outcome)
+    }
+
+    /// The hot loop.
+    fn take_input(&mut self, today: &mut Today, end: Timestamp) -> Result<Outcome> {
+        let (mut idler, mut check) = (Idler::new(self.cores.wait), Every::<10>::default());
+        let mut quiet_checks = 0;
+        loop {
+            if self.intake.poll(&mut today.day)? {
+                idler.reset();
+                if !today.has_rows {
+                    Self::start_timers(today)?;
+                }
+                quiet_checks = 0;
+            } else {
+                idler.idle();
+            }
+            if !check.is_due() {
+                continue;
+            }
+            let (day, now) = (&mut today.day, Timestamp::now());
+            if today.has_rows && (quiet_checks < EAGER_TIMERS || quiet_checks % 10 == 0) {
+                if quiet_checks == 0 {
+                    day.meter.set(Counter::LastInputTime, now.0 as u64);
+                }
+                day.submit(Record::Timer(now));
+            }
+            quiet_checks = quiet_checks.wrapping_add(1);
+            // Even when empty, this reports a failed thread or disk.
+            day.commit(None)?;
+            if self.control.is_stopping() {
+                return Ok(Outcome::Stop);
+            } else if self.intake.inlets.end_of_day_requested() || now >= end {
+                return Ok(Outcome::EndOfDay);
+            } else if day.found_segment_deleted() {
+                return Ok(Outcome::SegmentDeleted);
+            }
+        }
+    }
+
+    /// A day with no input has no timers, so that an idle night journals nothing.
+    #[cold]
+    fn start_timers(today: &mut Today) -> Result<()> {
+        today.has_rows = true;
+        today.day.submit(Record::Timer(Timestamp::now()));
+        today.day.commit(None)
+    }
+
+    /// Bounded, since producers may still be pushing.
+    fn take_waiting_rows(&mut self, today: &mut Today) -> Result<()> {
+        for _ in 0..2 * Inlets::CAPACITY as usize / BATCH {
+            if !self.intake.poll(&mut today.day)? {
+                break;
+            } else if !today.has_rows {
+                Self::start_timers(today)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn close_day(
+        &mut self,
+        Today { mut day, journal, has_rows, .. }: Today,
+        outcome: Outcome,
+    ) -> Result<()> {
+        // With no journal there is nothing to resume, so a stop flushes too.
+        if outcome == Outcome::EndOfDay || journal.is_none() {
+            day.end()?;
+        }
+        let state =
+            if outcome == Outcome::EndOfDay { WriterState::DayEnded } else { WriterState::Stopped };
+        if outcome == Outcome::EndOfDay {
+            tracing::info!("ended the day {} after {} inputs", day.date, day.inputs());
+        }
+        self.previous = day.close(state)?;
+        match self.store.as_ref().zip(journal) {
+            Some((store, journal)) if !has_rows && outcome == Outcome::EndOfDay => {
+                Ok(store.remove(&journal)?)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Prepares to make the segments again from the journal.
+    fn rebuild(mut self, today: Today) -> Result<Self> {
+        let cause = "a segment in /dev/shm was deleted (systemd's RemoveIPC does so at logout)";
+        if today.journal.is_none() {
+            self.close_day(today, Outcome::Stop)?;
+            refuse!("{cause}, and with no journal it cannot be made again");
+        }
+        tracing::warn!("{cause}; making it again from the journal");
+        self.close_day(today, Outcome::Stop)?;
+        let Self { pipeline, control, cores, store, intake, previous, mut claim } = self;
+        drop(intake);
+        if !claim.is_current() {
+            claim = Claim::take(&pipeline.config.instance)?;
+        }
+        Ok(Self {
+            pipeline,
+            control,
+            cores,
+            store,
+            intake: open_intake(pipeline, &claim)?,
+            previous,
+            claim,
+        })
+    }
+}

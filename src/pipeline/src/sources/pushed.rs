@@ -1,0 +1,151 @@
+//! Turning what producers push into records. Nothing that they write is trusted.
+
+use crate::blueprint::Blueprint;
+use crate::day::{Day, Timing};
+use crate::error::Result;
+use tickweir_client::monotonic_ns;
+use tickweir_client::writer::{Inlets, Pushed};
+use tickweir_journal::Record;
+use tickweir_schema::*;
+use zerocopy::{FromBytes, IntoBytes};
+
+struct InputTable {
+    id: TableId,
+    fingerprint: u32,
+    schema: Schema,
+    symbol_offsets: Vec<usize>,
+    /// The columns in which not every bit pattern is a value.
+    checked: Vec<Column>,
+}
+
+pub(super) struct Intake {
+    pub inlets: Inlets,
+    tick_fingerprint: u32,
+    tables: Vec<InputTable>,
+}
+
+impl Intake {
+    pub fn new(inlets: Inlets, blueprint: &Blueprint) -> Self {
+        let table = |id| {
+            let schema = blueprint.schema(id).clone();
+            let needs_check = |column: &&Column| {
+                matches!(
+                    column.kind,
+                    ColumnType::Bool
+                        | ColumnType::Enum(_)
+                        | ColumnType::Text(_)
+                        | ColumnType::List(..)
+                )
+            };
+            InputTable {
+                id,
+                fingerprint: schema.fingerprint(),
+                symbol_offsets: schema.symbol_columns().map(|column| column.offset).collect(),
+                checked: schema.columns.iter().filter(needs_check).cloned().collect(),
+                schema,
+            }
+        };
+        Self {
+            inlets,
+            tick_fingerprint: Tick::schema().fingerprint(),
+            tables: blueprint.row_inputs().map(table).collect(),
+        }
+    }
+
+    /// Runs one batch from one producer, and says whether there was any.
+    #[inline]
+    pub fn poll(&mut self, day: &mut Day) -> Result<bool> {
+        if !self.inlets.select() {
+            return Ok(false);
+        }
+        let mut timing = None;
+        while let Some(pushed) = self.inlets.read() {
+            if pushed.sent_at != 0 && timing.is_none() {
+                timing = Some(Timing { sent_at: pushed.sent_at, arrived_at: monotonic_ns() });
+            }
+            if pushed.fingerprint == self.tick_fingerprint {
+                submit_tick(&pushed, day);
+            } else {
+                submit_row(&self.tables, pushed, day);
+            }
+            if day.is_batch_full() {
+                break;
+            }
+        }
+        // A crash between these two leaves enough for `Inlets::recover` to tell which side it was.
+        self.inlets.prepare(day.recorder.position());
+        day.commit(timing)?;
+        self.inlets.release();
+        Ok(true)
+    }
+}
+
+#[inline(always)]
+fn submit_tick(pushed: &Pushed, day: &mut Day) {
+    let parts = Tick::read_from_prefix(pushed.body)
+        .ok()
+        .and_then(|(tick, name)| Some((tick, Name::ref_from_bytes(name).ok()?)));
+    let Some(((tick, name), sequencing)) = parts.zip(pushed.sequencing) else {
+        return day.reject(&Rejected::new(
+            Reason::INVALID,
+            Tick::TABLE,
+            "the pushed record is malformed",
+        ));
+    };
+    match day.intern(name) {
+        Ok(sym) => {
+            day.submit(Record::Tick { tick: Tick { sym, ..tick }, sequencing, sorted: false })
+        }
+        Err(error) => {
+            let unnamed = Tick { sym: SymbolId::NULL, ..tick };
+            day.reject(&Rejected::of_tick(
+                &unnamed,
+                reason_for(&error),
+                format_args!("{name}: {error}"),
+            ));
+        }
+    }
+}
+
+#[inline(never)]
+fn submit_row(tables: &[InputTable], Pushed { fingerprint, body, .. }: Pushed, day: &mut Day) {
+    let Some(table) = tables.iter().find(|table| table.fingerprint == fingerprint) else {
+        let detail = format_args!(
+            "no input table has schema {fingerprint:08x}; the producer must connect again"
+        );
+        return day.reject(&Rejected::new(Reason::UNKNOWN_TABLE, "", detail));
+    };
+    let name = &table.schema.name;
+    if body.len() != table.schema.row_size + table.symbol_offsets.len() * size_of::<Name>() {
+        return day.reject(&Rejected::new(Reason::INVALID, name, "the pushed record is malformed"));
+    }
+    let (row, names) = body.split_at_mut(table.schema.row_size);
+    if let Some(Column { name: column, kind, .. }) =
+        table.checked.iter().find(|column| !column.kind.is_well_formed(&row[column.offset..]))
+    {
+        return day.reject(&Rejected::new(
+            Reason::INVALID,
+            name,
+            format_args!("{column} is not a valid {kind}"),
+        ));
+    }
+    for (&offset, symbol) in
+        table.symbol_offsets.iter().zip(<[Name]>::ref_from_bytes(names).unwrap_or_default())
+    {
+        match day.intern(symbol) {
+            Ok(id) => row[offset..][..size_of::<SymbolId>()].copy_from_slice(id.as_bytes()),
+            Err(error) => {
+                return day.reject(&Rejected::new(
+                    reason_for(&error),
+                    name,
+                    format_args!("{symbol}: {error}"),
+                ));
+            }
+        }
+    }
+    day.submit(Record::Row { table: table.id, row });
+}
+
+fn reason_for(error: &SymbolError) -> Reason {
+    if matches!(error, SymbolError::Full(_)) { Reason::LIMIT } else { Reason::INVALID }
+}

@@ -1,0 +1,122 @@
+//! Choosing the journal that a live run writes, and making it whole after a crash.
+
+use crate::error::{Result, refuse};
+use crate::{Pipeline, Recipe};
+use jiff::ToSpan;
+use jiff::civil::Date;
+use std::sync::Arc;
+use tickweir_client::writer::Claim;
+use tickweir_journal::{DayJournal, DayStart, InputRing, Progress, Record, Store, Writer};
+
+pub(super) fn day_start(pipeline: &Pipeline, files: u32) -> DayStart {
+    DayStart {
+        shards: pipeline.config.placement.shards() as u32,
+        files,
+        recipe: pipeline.config.recipe.text(),
+    }
+}
+
+/// Refuses to continue a journal with settings that would give other rows, or number them otherwise.
+pub(super) fn check_recipe(
+    pipeline: &Pipeline,
+    journal: &DayJournal,
+    start: &DayStart,
+    advice: &str,
+) -> Result<()> {
+    let stored = Recipe::of_journal(&start.recipe, &journal.file())?;
+    let other_shards = start.shards as usize != pipeline.config.placement.shards();
+    match stored.difference(&pipeline.config.recipe).or(other_shards.then_some("shards")) {
+        Some(key) => refuse!(
+            "`{key}` has changed since the day in {} began, which would change rows that are \
+             already published; {advice}",
+            journal.dir.display()
+        ),
+        None => Ok(()),
+    }
+}
+
+/// The live day that has not ended, if there is one.
+pub(super) fn unfinished(store: &Store) -> Result<Option<DayJournal>> {
+    for day in store.days()?.into_iter().rev() {
+        if !day.is_ended()? && day.open()?.start().files == 0 {
+            return Ok(Some(day));
+        }
+    }
+    Ok(None)
+}
+
+/// Whether any tick or pushed row has come. Timers start only then.
+pub(super) fn has_rows(journal: &DayJournal) -> Result<bool> {
+    let mut reader = journal.open()?;
+    while let Some(record) = reader.next_record()? {
+        if matches!(record, Record::Tick { .. } | Record::Timer(_)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// A journal that is whole again and open for more.
+pub(super) struct Reopened {
+    pub writer: Writer,
+    pub lineage: u64,
+}
+
+/// Cuts a torn tail, and appends what the input ring held when the last process died. `lineage` is
+/// that of the rows published so far, if this process knows that they are all in the journal.
+pub(super) fn reopen(
+    pipeline: &Pipeline,
+    claim: &Claim,
+    store: &Store,
+    journal: &DayJournal,
+    lineage: Option<u64>,
+    progress: Arc<Progress>,
+) -> Result<Reopened> {
+    let end = journal.open()?.skip_to_end()?;
+    if let Some(torn) = store.cut(journal, &end)? {
+        tracing::warn!("{torn}");
+    }
+    let ring = match InputRing::adopt(claim, &end) {
+        Some(ring) => ring,
+        None => {
+            if InputRing::has_unwritten(claim) {
+                tracing::warn!(
+                    "discarding an input ring that does not continue the journal of {journal}"
+                );
+            }
+            claim.remove(&[InputRing::PART])?;
+            // Readers may have seen rows that this journal lacks, so they must not carry on.
+            let lineage = lineage.unwrap_or_else(|| fastrand::u64(1..));
+            InputRing::create(
+                claim,
+                super::live::input_ring_bytes(&pipeline.config),
+                &end,
+                lineage,
+            )?
+        }
+    };
+    let lineage = ring.lineage();
+    Ok(Reopened {
+        writer: Writer::start(
+            journal,
+            &end,
+            ring,
+            pipeline.config.journal.sync_interval,
+            progress,
+        )?,
+        lineage,
+    })
+}
+
+/// Deletes the ended journals that `retain_days` no longer keeps.
+pub(super) fn apply_retention(pipeline: &Pipeline, store: &Store, today: Date) -> Result<()> {
+    let Some(days) = pipeline.config.journal.retain_days else { return Ok(()) };
+    let oldest = today.saturating_sub(i32::from(days.get()).days());
+    for day in store.days()?.iter().filter(|day| day.date < oldest) {
+        if day.is_ended()? {
+            store.remove(day)?;
+            tracing::info!("deleted the journal of {day}, which is older than `retain_days`");
+        }
+    }
+    Ok(())
+}
