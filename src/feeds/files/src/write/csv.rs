@@ -151,7 +151,7 @@ pub(crate) fn unguard(text: &[u8]) -> &[u8] {
 }
 
 #[inline]
-fn write_text(text: &[u8], out: &mut Vec<u8>) {
+pub fn write_text(text: &[u8], out: &mut Vec<u8>) {
     let is_special = |&byte: &u8| matches!(byte, 0..=b' ' | b',' | b';' | b'"');
     if !text.iter().any(is_special) && !is_formula(text) {
         return out.extend_from_slice(text);
