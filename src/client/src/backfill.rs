@@ -45,25 +45,17 @@ impl Backfill {
     /// How long a history that has just started, or has just met a new day, may take to show.
     const PATIENCE: Duration = Duration::from_secs(1);
 
-    pub fn new(data_dir: &Path, schema: &Schema, lineage: u64) -> Result<Self, Error> {
+    pub fn new(data_dir: &Path, schema: &Schema, journal: u64) -> Result<Self, Error> {
         let backfill =
             Self { data_dir: data_dir.to_owned(), schema: schema.clone(), windows: Vec::new() };
-        // A pipeline that has had no input may have no journal to follow yet.
-        match backfill.open(lineage) {
-            Err(Error::NoHistory { .. }) if backfill.awaits_journal(lineage) => Ok(backfill),
-            opened => opened.map(|_| backfill),
-        }
-    }
-
-    fn awaits_journal(&self, lineage: u64) -> bool {
-        Today::is_served(&self.data_dir) && matches!(Today::open(&self.data_dir, lineage), Ok(None))
+        backfill.open(journal).map(|_| backfill)
     }
 
     /// The day, and the table's place in it.
-    fn open(&self, lineage: u64) -> Result<(Today, usize), Error> {
+    fn open(&self, journal: u64) -> Result<(Today, usize), Error> {
         let start = Instant::now();
         let today = loop {
-            match Today::open(&self.data_dir, lineage)? {
+            match Today::open(&self.data_dir, journal)? {
                 Some(today) => break today,
                 None if start.elapsed() > Self::PATIENCE => return Err(self.absent()),
                 None => std::thread::sleep(Duration::from_millis(5)),
@@ -79,8 +71,8 @@ impl Backfill {
     }
 
     /// Makes row `number` ready for [`Self::copy`]. False if the history has yet to reach it.
-    pub fn fetch(&mut self, lineage: u64, ring: usize, number: u64) -> Result<bool, Error> {
-        let (today, table) = self.open(lineage)?;
+    pub fn fetch(&mut self, journal: u64, ring: usize, number: u64) -> Result<bool, Error> {
+        let (today, table) = self.open(journal)?;
         let (runs, tail) = today.ring(table, ring)?.ok_or_else(|| self.absent())?;
         let window = Window::read(&runs, &tail, self.schema.row_size, number)
             .map_err(|error| Error::io(&today.folder.0, "read", error))?;

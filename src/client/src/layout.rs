@@ -30,6 +30,8 @@ pub(crate) mod header {
     pub const DAY: usize = 6;
     pub const PID: usize = 7;
     pub const STATE: usize = 8;
+    /// The id of the journal that the rows come from, by which their history is found.
+    pub const JOURNAL: usize = 9;
     /// Wall-clock nanoseconds.
     pub const HEARTBEAT: usize = 16;
     pub const SYMBOL_COUNT: usize = 24;

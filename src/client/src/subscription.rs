@@ -163,8 +163,8 @@ impl RawSubscription {
     ///
     /// While it is not running, a poll that needs it fails and loses nothing, and may be repeated.
     pub fn backfill_from(&mut self, data_dir: impl AsRef<Path>) -> Result<(), Error> {
-        let lineage = self.tables.segment.load(header::LINEAGE);
-        let backfill = Backfill::new(data_dir.as_ref(), &self.schema, lineage)?;
+        let journal = self.tables.segment.load(header::JOURNAL);
+        let backfill = Backfill::new(data_dir.as_ref(), &self.schema, journal)?;
         self.backfill = Some(Box::new(backfill));
         Ok(())
     }
@@ -281,9 +281,9 @@ impl RawSubscription {
 
     #[cold]
     fn fetch_lost_rows(&mut self, row: &mut [u8]) -> Result<Next<()>, Error> {
-        let lineage = self.tables.segment.load(header::LINEAGE);
+        let journal = self.tables.segment.load(header::JOURNAL);
         while let Some(backfill) = &mut self.backfill
-            && backfill.fetch(lineage, self.turn, self.cursors[self.turn].next)?
+            && backfill.fetch(journal, self.turn, self.cursors[self.turn].next)?
         {
             match self.take(row) {
                 Slot::Copied => return Ok(Next::Row(())),

@@ -1,7 +1,7 @@
 //! The files in which the history writes an unsealed day down. SQL and resuming readers share them.
 //!
 //! ```text
-//! DATA_DIR/today/LINEAGE/
+//! DATA_DIR/today/JOURNAL_ID/
 //!   progress              journal bytes written down; its writer holds a lock on it
 //!   catalog               a version line, then the kept tables
 //!   symbols               names in order of id, written before any row that uses them
@@ -33,13 +33,8 @@ impl Folder {
         data_dir.join("today")
     }
 
-    /// The file that the one history server of a data directory holds a lock on.
-    pub fn server_lock(data_dir: &Path) -> PathBuf {
-        Self::root(data_dir).join("lock")
-    }
-
-    pub fn new(data_dir: &Path, lineage: u64) -> Self {
-        Self(Self::root(data_dir).join(format!("{lineage:016x}")))
+    pub fn new(data_dir: &Path, journal: u64) -> Self {
+        Self(Self::root(data_dir).join(format!("{journal:016x}")))
     }
 
     pub fn progress(&self) -> PathBuf {
@@ -149,14 +144,9 @@ pub struct Today {
 }
 
 impl Today {
-    /// Whether a history server is at work in `data_dir`.
-    pub fn is_served(data_dir: &Path) -> bool {
-        File::open(Folder::server_lock(data_dir)).is_ok_and(|lock| is_locked(&lock))
-    }
-
     /// `None` if no history is following that journal.
-    pub fn open(data_dir: &Path, lineage: u64) -> Result<Option<Self>, Error> {
-        let folder = Folder::new(data_dir, lineage);
+    pub fn open(data_dir: &Path, journal: u64) -> Result<Option<Self>, Error> {
+        let folder = Folder::new(data_dir, journal);
         let Some(progress) = open(&folder.progress())?.filter(is_locked) else { return Ok(None) };
         let path = folder.catalog();
         let Some(file) = open(&path)? else { return Ok(None) };

@@ -40,6 +40,15 @@ impl DayJournal {
         Reader::open(&self.file())
     }
 
+    /// Its own number, which another journal of the same name would not have.
+    pub fn id(&self) -> Result<u64> {
+        let (path, mut header) = (self.file(), FileHeader::new_zeroed());
+        File::open(&path)
+            .and_then(|file| file.read_exact_at(header.as_mut_bytes(), 0))
+            .at(&path)?;
+        Ok(header.id)
+    }
+
     /// Whether the day is over and its journal complete, judging by its two ends alone.
     pub fn is_ended(&self) -> Result<bool> {
         let path = self.file();

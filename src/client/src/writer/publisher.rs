@@ -69,6 +69,7 @@ impl Publisher {
         segment.store(header::GENERATION, past.generation + 1);
         segment.store(header::PREVIOUS_LINEAGE, past.lineage);
         segment.store(header::LINEAGE, lineage);
+        segment.store(header::JOURNAL, lineage);
         segment.store(header::DAY, day.into());
         segment.store(header::PID, std::process::id().into());
         segment.store(header::STATE, WriterState::Running as u64);
@@ -115,6 +116,11 @@ impl Publisher {
         assert!(id.index() <= catalog.max_symbols, "the dictionary is full");
         store_bytes(layout.symbols.at(segment.words(), id.index()), name.as_bytes());
         segment.store(header::SYMBOL_COUNT, id.0.into());
+    }
+
+    /// Names the day's journal, if its id is not the lineage.
+    pub fn set_journal(&self, id: u64) {
+        self.tables.segment.store(header::JOURNAL, id);
     }
 
     pub fn beat(&self) {

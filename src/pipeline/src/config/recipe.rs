@@ -93,9 +93,17 @@ impl Recipe {
         Self::read(Source::new(path, text))
     }
 
-    /// For the journal.
+    /// For the journal. The tables that the history keeps go with it, though they affect no row.
     pub(crate) fn text(&self) -> String {
-        self.canonical.to_string()
+        let (mut text, file) = (self.canonical.clone(), self.source.parse::<toml::Table>());
+        if let Some(tables) = file.ok().and_then(|file| file.get("history")?.get("tables").cloned())
+        {
+            text.insert(
+                "history".into(),
+                toml::Table::from_iter([("tables".into(), tables)]).into(),
+            );
+        }
+        text.to_string()
     }
 
     /// Whether none of these settings is given.

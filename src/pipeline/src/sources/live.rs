@@ -170,6 +170,9 @@ impl Live<'_> {
         }
         let publisher =
             Some(pipeline.publisher(&self.claim, &pipeline.blueprint, date, lineage, reserved)?);
+        if let Some(((publisher, _), journal)) = publisher.as_ref().zip(journal.as_ref()) {
+            publisher.set_journal(journal.id()?);
+        }
         let blueprint = pipeline.blueprint.clone();
         let mut day = Day::start(Setting {
             date,
