@@ -1,0 +1,241 @@
+//! Stored rows, by symbol, and reading stretches of them.
+
+use crate::columns::Converter;
+use crate::error::{At, Result};
+use crate::run::Run;
+use crate::sealed::SealedFile;
+use arrow_array::RecordBatch;
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io;
+use std::ops::{Range, RangeInclusive};
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use tickweir_client::today::{self, Runs, read_at};
+use tickweir_schema::{SymbolId, Symbols};
+
+/// The rows of a piece, and of a Parquet row group.
+pub(crate) const PIECE_ROWS: u64 = 256 * 1024;
+pub(crate) const BATCH_ROWS: usize = 8192;
+/// Rows become columns while they are still in a core's cache.
+const BATCH_BYTES: usize = 384 << 10;
+
+pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+#[derive(Debug)]
+pub(crate) enum Source {
+    /// Positions count rows.
+    Parquet(Arc<SealedFile>),
+    /// Positions count bytes.
+    Rows(Arc<Converter>, Bytes),
+}
+
+#[derive(Debug)]
+pub(crate) enum Bytes {
+    File(File, PathBuf),
+    Memory(Vec<u8>),
+}
+
+impl Source {
+    /// Positions to a row.
+    fn stride(&self) -> u64 {
+        match self {
+            Self::Parquet(_) => 1,
+            Self::Rows(converter, _) => converter.schema.row_size as u64,
+        }
+    }
+}
+
+/// Consecutive rows of one symbol and one journal.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Span {
+    pub symbol: SymbolId,
+    pub journal: u64,
+    pub start: u64,
+    pub rows: u64,
+}
+
+/// A source and what is where in it. Each symbol's spans are in arrival order.
+#[derive(Debug)]
+pub(crate) struct Part {
+    pub source: Arc<Source>,
+    /// The column that `symbols` are of.
+    pub key: Option<String>,
+    pub symbols: Arc<Symbols>,
+    pub spans: Vec<Span>,
+}
+
+impl Part {
+    /// The spans of the symbols that are `wanted`.
+    pub fn of_runs(
+        converter: &Arc<Converter>,
+        runs: &Runs,
+        path: PathBuf,
+        journal: u64,
+        wanted: impl Fn(SymbolId) -> bool,
+    ) -> Result<Self> {
+        let file = runs.file.try_clone().at(&path)?;
+        let mut part = Self::empty(converter, Bytes::File(file, path.clone()));
+        for run in &runs.list {
+            let spans = read_at(&runs.file, run.spans_at, run.header.spans as usize).at(&path)?;
+            part.add_run(&spans, run.rows_at, journal, &wanted);
+        }
+        Ok(part)
+    }
+
+    /// The same, from rows in arrival order.
+    pub fn of_rows(
+        converter: &Arc<Converter>,
+        rows: &[u8],
+        journal: u64,
+        wanted: impl Fn(SymbolId) -> bool,
+    ) -> Self {
+        let mut run = Run::default();
+        run.sort(rows, &converter.schema, &converter.symbols);
+        let mut part = Self::empty(converter, Bytes::Memory(run.rows));
+        part.add_run(&run.spans, 0, journal, wanted);
+        part
+    }
+
+    fn empty(converter: &Arc<Converter>, bytes: Bytes) -> Self {
+        Self {
+            source: Arc::new(Source::Rows(converter.clone(), bytes)),
+            key: converter.schema.key().map(|key| key.name.clone()),
+            symbols: converter.symbols.clone(),
+            spans: Vec::new(),
+        }
+    }
+
+    fn add_run(
+        &mut self,
+        spans: &[today::Span],
+        mut start: u64,
+        journal: u64,
+        wanted: impl Fn(SymbolId) -> bool,
+    ) {
+        let stride = self.source.stride();
+        for &today::Span { symbol, rows } in spans {
+            if wanted(symbol) {
+                self.spans.push(Span { symbol, journal, start, rows: rows.into() });
+            }
+            start += u64::from(rows) * stride;
+        }
+    }
+}
+
+/// Rows that one thread reads at a go.
+#[derive(Clone, Debug)]
+pub struct Piece {
+    source: Arc<Source>,
+    /// Ascending, if the source is Parquet.
+    ranges: Vec<Range<u64>>,
+    rows: u64,
+}
+
+impl Piece {
+    /// Puts spans into groups of at most `limit` rows, in their order.
+    pub(crate) fn group<'a>(
+        spans: impl Iterator<Item = (&'a Arc<Source>, Span)>,
+        limit: u64,
+    ) -> Vec<Vec<Self>> {
+        let (mut groups, mut room): (Vec<Vec<Self>>, _) = (Vec::new(), 0);
+        for (source, Span { mut start, mut rows, .. }) in spans {
+            while rows > 0 {
+                if room == 0 {
+                    groups.push(Vec::new());
+                    room = limit;
+                }
+                let (group, taken) = (groups.last_mut().expect("one was added"), rows.min(room));
+                let range = start..start + taken * source.stride();
+                (start, rows, room) = (range.end, rows - taken, room - taken);
+                match group.last_mut().filter(|piece| Arc::ptr_eq(&piece.source, source)) {
+                    Some(piece) => piece.extend(range, taken),
+                    None => group.push(Self {
+                        source: source.clone(),
+                        ranges: vec![range],
+                        rows: taken,
+                    }),
+                }
+            }
+        }
+        groups
+    }
+
+    fn extend(&mut self, range: Range<u64>, rows: u64) {
+        self.rows += rows;
+        match self.ranges.last_mut() {
+            Some(last) if last.end == range.start => last.end = range.end,
+            _ => self.ranges.push(range),
+        }
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    /// False only if no row can have a time in `column` that is within `nanoseconds`.
+    pub fn may_hold(&self, column: &str, nanoseconds: &RangeInclusive<i64>) -> bool {
+        match &*self.source {
+            Source::Parquet(file) => file.may_hold(&self.ranges, column, nanoseconds),
+            Source::Rows(..) => true,
+        }
+    }
+
+    /// Those of `columns` that this day has, in the order asked for. Text comes as
+    /// `Dictionary(Int32, Utf8)`, and money as `Decimal64(18, 4)`.
+    pub fn read(&self, columns: &[impl AsRef<str>]) -> Result<Batches> {
+        let places = |schema: &arrow_schema::Schema| -> Vec<usize> {
+            columns.iter().filter_map(|name| schema.index_of(name.as_ref()).ok()).collect()
+        };
+        match &*self.source {
+            Source::Parquet(file) => file.read(&self.ranges, places(&file.arrow)),
+            Source::Rows(converter, _) => Ok(Box::new(RowBatches {
+                source: self.source.clone(),
+                ranges: self.ranges.iter().cloned().collect(),
+                columns: places(&converter.arrow),
+                buffer: Vec::new(),
+            })),
+        }
+    }
+}
+
+struct RowBatches {
+    source: Arc<Source>,
+    ranges: VecDeque<Range<u64>>,
+    columns: Vec<usize>,
+    buffer: Vec<u8>,
+}
+
+impl Iterator for RowBatches {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let Source::Rows(converter, bytes) = &*self.source else { return None };
+        let size = converter.schema.row_size;
+        let (room, mut filled) = ((BATCH_BYTES / size).min(BATCH_ROWS) * size, 0);
+        while let Some(range) = self.ranges.front_mut().filter(|_| filled < room) {
+            let end = room.min(filled + (range.end - range.start) as usize);
+            self.buffer.resize(end.max(self.buffer.len()), 0);
+            let into = &mut self.buffer[filled..end];
+            match bytes {
+                // Counting rows reads none.
+                _ if self.columns.is_empty() => {}
+                Bytes::Memory(rows) => {
+                    into.copy_from_slice(&rows[range.start as usize..][..into.len()])
+                }
+                Bytes::File(file, path) => {
+                    let read: io::Result<()> = file.read_exact_at(into, range.start);
+                    if let Err(error) = read.at(path) {
+                        self.ranges.clear();
+                        return Some(Err(error));
+                    }
+                }
+            }
+            range.start += into.len() as u64;
+            filled = end;
+            self.ranges.pop_front_if(|range| range.is_empty());
+        }
+        (filled > 0).then(|| Ok(converter.batch(&self.buffer[..filled], &self.columns)))
+    }
+}

@@ -1,0 +1,198 @@
+//! Sealing: a journal becomes one Parquet file for each table.
+//!
+//! All the files are written and synced out of sight, then renamed into place, and last a marker
+//! says that the journal is done. Stopped anywhere, sealing can simply be done again.
+
+use crate::columns::{Converter, compact, declared};
+use crate::encode::write_sorted;
+use crate::error::{At, HistoryError, Result};
+use crate::journal::{Journal, check_table_name};
+use crate::piece::Part;
+use crate::sealed::{self, Extent, Mapped, SealedFile};
+use crate::settings::Settings;
+use crate::unsealed::Unsealed;
+use jiff::civil::Date;
+use std::fmt;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use tickweir_schema::{Schema, Symbols, Zone};
+
+const FIRST_FILE: &str = "data.parquet";
+
+/// What sealing one journal did.
+#[derive(Debug)]
+pub struct Sealed {
+    pub journal: String,
+    /// Each table that was written, and the rows that its file now has.
+    pub tables: Vec<(String, u64)>,
+}
+
+impl fmt::Display for Sealed {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let tables: Vec<_> =
+            self.tables.iter().map(|(name, rows)| format!("{name} {rows}")).collect();
+        let tables = if tables.is_empty() { "nothing new".to_owned() } else { tables.join(", ") };
+        write!(f, "sealed {}: {tables}", self.journal)
+    }
+}
+
+/// Seals every journal that is not yet sealed. Given a date, it looks at that date's journals
+/// even if they are, and writes any table that is missing.
+///
+/// Without `settings`, each journal's own configuration says which tables are kept.
+pub fn seal(
+    data_dir: &Path,
+    settings: Option<&Settings>,
+    date: Option<Date>,
+    mut report: impl FnMut(Sealed),
+) -> Result<()> {
+    let mut journals = Journal::list(data_dir)?;
+    journals.retain(|journal| date.map_or(!journal.is_sealed, |date| journal.day.date == date));
+    if let Some(date) = date.filter(|_| journals.is_empty()) {
+        return Err(HistoryError::NoJournal { data_dir: data_dir.to_owned(), date });
+    }
+    // One damaged journal must not hold up the days after it.
+    let mut outcome = Ok(());
+    for journal in journals {
+        outcome = outcome.and(seal_journal(data_dir, journal, settings).map(&mut report));
+    }
+    outcome
+}
+
+pub(crate) fn seal_journal(
+    data_dir: &Path,
+    journal: Journal,
+    settings: Option<&Settings>,
+) -> Result<Sealed> {
+    let mut staging = Staging::lock(data_dir)?;
+    // It may have grown during the wait, and must not replace a longer seal with its old length.
+    let journal = Journal::of(journal.day)?;
+    let (date, extent) = (journal.day.date, journal.extent);
+    let mut day = Unsealed::new(data_dir, journal, settings, None)?;
+    let mut pending = Vec::new();
+    for table in &day.catalog.tables {
+        let files = Mapped::day(data_dir, &table.schema.name, date)?;
+        let files = files.iter().map(Mapped::load).collect::<Result<Vec<_>>>()?;
+        if !files.iter().any(|file| file.contents.journals.contains(&extent)) {
+            pending.push((table.schema.clone(), files));
+        }
+    }
+    day.narrow(|table| pending.iter().any(|(schema, _)| schema.name == table));
+
+    let mut tables = Vec::new();
+    for (schema, files) in &pending {
+        let folder = sealed::day_folder(data_dir, &schema.name, date);
+        let (mut parts, mut journals) = (Vec::new(), Vec::new());
+        let path = match merge_target(files, schema, &day.zone, extent) {
+            Some(file) => {
+                let mut part = file.part()?;
+                part.spans.retain(|span| span.journal != extent.id);
+                parts.push(part);
+                journals.extend(file.contents.journals.iter().filter(|old| old.id != extent.id));
+                file.file.path.clone()
+            }
+            None => unused_name(&folder),
+        };
+        journals.push(extent);
+        parts.extend(day.parts(schema, None)?);
+        let rows = write_sorted(&staging.draft_of(path), schema, &day.zone, journals, &parts)?;
+        tables.push((schema.name.clone(), rows));
+    }
+    staging.commit()?;
+    let (markers, marker) = (sealed::markers(data_dir), day.journal.marker());
+    fs::create_dir_all(&markers).and_then(|()| File::create(markers.join(marker))).at(&markers)?;
+    Ok(Sealed { journal: day.journal.day.to_string(), tables })
+}
+
+/// The file that has an earlier seal of this journal, or else one of ours with the same columns.
+fn merge_target<'a>(
+    files: &'a [Arc<SealedFile>],
+    schema: &Schema,
+    zone: &Zone,
+    extent: Extent,
+) -> Option<&'a Arc<SealedFile>> {
+    let arrow = compact(&declared(schema, zone));
+    let key = schema.key().map(|key| &key.name);
+    let has_journal =
+        |file: &SealedFile| file.contents.journals.iter().any(|old| old.id == extent.id);
+    let is_alike = |file: &SealedFile| {
+        !file.contents.journals.is_empty()
+            && file.contents.key.as_ref() == key
+            && file.arrow.fields() == arrow.fields()
+    };
+    (files.iter().find(|file| has_journal(file))).or(files.last().filter(|file| is_alike(file)))
+}
+
+/// Names sort in the order that they are given.
+fn unused_name(folder: &Path) -> PathBuf {
+    let later = (2..).map(|number| format!("data_{number:03}.parquet"));
+    let mut paths = [FIRST_FILE.to_owned()].into_iter().chain(later).map(|name| folder.join(name));
+    paths.find(|path| !path.exists()).expect("the names do not run out")
+}
+
+/// Makes `rows` the whole of one day of a table that no journal feeds, at one stroke.
+pub fn replace_day(
+    data_dir: &Path,
+    schema: &Schema,
+    date: Date,
+    rows: &[u8],
+    symbols: &Symbols,
+    zone: &Zone,
+) -> Result<()> {
+    check_table_name(&schema.name)?;
+    let converter = Arc::new(Converter::new(schema, zone, Arc::new(symbols.clone())));
+    let parts = [Part::of_rows(&converter, rows, 0, |_| true)];
+    let mut staging = Staging::lock(data_dir)?;
+    let path = sealed::day_folder(data_dir, &schema.name, date).join(FIRST_FILE);
+    write_sorted(&staging.draft_of(path), schema, zone, Vec::new(), &parts)?;
+    staging.commit()
+}
+
+/// The right to change the sealed days, and the files that are about to.
+struct Staging {
+    folder: PathBuf,
+    /// The open `history` folder, which is what is locked.
+    root: File,
+    moves: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Staging {
+    fn lock(data_dir: &Path) -> Result<Self> {
+        let path = sealed::root(data_dir);
+        let root = fs::create_dir_all(&path).and_then(|()| File::open(&path)).at(&path)?;
+        root.lock().at(&path)?;
+        let folder = path.join(".staging");
+        if folder.exists() {
+            fs::remove_dir_all(&folder).at(&folder)?;
+        }
+        fs::create_dir(&folder).at(&folder)?;
+        Ok(Self { folder, root, moves: Vec::new() })
+    }
+
+    /// Where to write what will become `path`. No pattern for Parquet files matches it.
+    fn draft_of(&mut self, path: PathBuf) -> PathBuf {
+        let draft = self.folder.join(format!("{}.draft", self.moves.len()));
+        self.moves.push((draft.clone(), path));
+        draft
+    }
+
+    fn commit(&self) -> Result<()> {
+        let folders =
+            |depth| self.moves.iter().filter_map(move |(_, path)| path.ancestors().nth(depth));
+        // Whatever can fail for want of space comes before the first file shows.
+        folders(1).try_for_each(|day| fs::create_dir_all(day).at(day))?;
+        self.moves.iter().try_for_each(|(draft, path)| fs::rename(draft, path).at(path))?;
+        for folder in folders(1).chain(folders(2)) {
+            File::open(folder).and_then(|folder| folder.sync_all()).at(folder)?;
+        }
+        self.root.sync_all().at(&self.folder)
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        // Gives a full disk its space back. Whatever stays is cleared by the next sealing.
+        let _ = fs::remove_dir_all(&self.folder);
+    }
+}
