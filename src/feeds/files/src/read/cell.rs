@@ -93,13 +93,21 @@ pub(crate) trait Cells {
     /// The row's line, from 0 at the start of the block.
     fn line(&self, row: usize) -> u32;
 
+    /// Whether the file ends in this row without a line end.
+    fn may_be_cut(&self, _row: usize) -> bool {
+        false
+    }
+
     #[cold]
     fn bad_cell(&self, row: usize, column: Option<usize>, problem: &str) -> BadRow {
-        let problem = match column.map(|column| self.cell(row, column).spelling()) {
+        let mut problem = match column.map(|column| self.cell(row, column).spelling()) {
             None => problem.to_owned(),
             Some(text) if text.is_empty() => "the cell is empty, but needs a value".to_owned(),
             Some(text) => format!("`{}` {problem}", excerpt(&String::from_utf8_lossy(&text), 48)),
         };
+        if self.may_be_cut(row) {
+            problem += "; the file ends in this row, and may be cut off";
+        }
         BadRow { line: self.line(row), column, problem }
     }
 }

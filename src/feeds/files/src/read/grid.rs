@@ -25,6 +25,8 @@ pub(crate) struct Grid {
     rows: Vec<Row>,
     lines: u32,
     had_quotes: bool,
+    /// Whether the text came without a last line end.
+    is_cut: bool,
     unquoted: Vec<u8>,
 }
 
@@ -67,15 +69,15 @@ impl Grid {
     pub fn split(&mut self, header: &Header) -> Result<(), BadRow> {
         self.rows.clear();
         self.lines = 0;
-        let is_cut = !matches!(self.text[..self.len].last(), None | Some(b'\n' | b'\r'));
-        if is_cut {
+        self.is_cut = !matches!(self.text[..self.len].last(), None | Some(b'\n' | b'\r'));
+        if self.is_cut {
             let len = self.len;
             self.buffer(len + 1)[len] = b'\n';
         }
         self.text[self.len..self.len + PADDING].fill(0);
         self.had_quotes = memchr(b'"', &self.text[..self.len]).is_some();
         if self.had_quotes {
-            return self.split_quoted(header, is_cut);
+            return self.split_quoted(header);
         }
         self.find_cells(header.delimiter);
         let mut first = 0;
@@ -84,7 +86,7 @@ impl Grid {
             let (start, end) = (self.starts[first] as usize, self.starts[next] as usize);
             let is_filler = |&byte: &u8| byte <= b' ' || byte == header.delimiter;
             if !self.text[start..end].iter().all(is_filler) {
-                self.add_row(header, first, next, is_cut && end == self.len)?;
+                self.add_row(header, first, next, self.is_cut && end == self.len)?;
             }
             self.lines += u32::from(self.text[end - 1..=end] != *b"\r\n");
             first = next;
@@ -127,18 +129,18 @@ impl Grid {
         }
     }
 
-    fn split_quoted(&mut self, header: &Header, is_cut: bool) -> Result<(), BadRow> {
+    fn split_quoted(&mut self, header: &Header) -> Result<(), BadRow> {
         let raw = std::mem::replace(&mut self.text, std::mem::take(&mut self.unquoted));
         self.text.clear();
         self.starts.clear();
         self.starts.push(0);
-        let outcome = self.copy_rows(&raw[..self.len], header, is_cut);
+        let outcome = self.copy_rows(&raw[..self.len], header);
         self.text.resize(self.text.len() + PADDING, 0);
         self.unquoted = raw;
         outcome
     }
 
-    fn copy_rows(&mut self, raw: &[u8], header: &Header, is_cut: bool) -> Result<(), BadRow> {
+    fn copy_rows(&mut self, raw: &[u8], header: &Header) -> Result<(), BadRow> {
         let mut at = 0;
         while at < raw.len() {
             let (row_start, first) = (at, self.starts.len() - 1);
@@ -161,7 +163,7 @@ impl Grid {
             }
             at += usize::from(raw[at - 1..].starts_with(b"\r\n"));
             if !is_blank {
-                self.add_row(header, first, self.starts.len() - 1, is_cut && at == raw.len())?;
+                self.add_row(header, first, self.starts.len() - 1, self.is_cut && at == raw.len())?;
             }
             self.lines += 1 + memchr_iter(b'\n', &raw[row_start..at - 1]).count() as u32;
         }
@@ -227,6 +229,10 @@ impl Cells for Grid {
     #[inline]
     fn line(&self, row: usize) -> u32 {
         self.rows[row].line
+    }
+
+    fn may_be_cut(&self, row: usize) -> bool {
+        self.is_cut && self.line(row) + 1 == self.lines
     }
 }
 

@@ -130,6 +130,10 @@ impl Cells for Block {
     fn line(&self, row: usize) -> u32 {
         if self.is_text { self.grid.line(row) } else { self.columns.line(row) }
     }
+
+    fn may_be_cut(&self, row: usize) -> bool {
+        self.is_text && self.grid.may_be_cut(row)
+    }
 }
 
 /// A file's rows one at a time, on the caller's thread.

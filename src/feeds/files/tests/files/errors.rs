@@ -20,6 +20,11 @@ fn bad_cells_and_rows() {
         (",17,19", ",17", "line 3, column 8 (SellNum): the row ends after 7 of 8 cells"),
         (",17,", ",-17,", "line 3, column 7 (BuyNum): `-17` is impossible"),
         (",161700,161903\n", "", "line 4, column 6 (TradeAmount): the file is cut off mid-row"),
+        (
+            "161903\n",
+            "",
+            "line 4, column 8 (SellNum): the cell is empty, but needs a value; the file ends in this row, and may be cut off",
+        ),
         ("XSHE", "XNYS", "line 3, column 2 (Market): `XNYS` is not one of the codes XSHG"),
         ("000001,", "bank,", "line 3, column 1 (SecurityID): `bank` is not a security code"),
         ("000001,XSHE", "430047,", "line 3, column 1 (SecurityID): `430047` could be on either"),
