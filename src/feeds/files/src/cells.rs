@@ -1,6 +1,6 @@
 //! A file whose columns are not known beforehand, cell by cell.
 
-use crate::read::{Clock, Day, Input, Rows, Source};
+use crate::read::{Clock, Day, Input, Moment, Rows, Source};
 use crate::{FileError, Options};
 use jiff::civil::Date;
 use std::borrow::Cow;
@@ -68,7 +68,7 @@ impl CellFile {
         let cell = self.rows.cell(column);
         match self.clock.day(cell) {
             Ok(day) => Ok(Some(day.date())),
-            Err(_) if self.clock.moment(cell).is_ok_and(|moment| moment.is_null()) => Ok(None),
+            Err(_) if Moment::read(cell).is_ok_and(Moment::is_null) => Ok(None),
             Err(problem) => Err(self.error(column, problem)),
         }
     }

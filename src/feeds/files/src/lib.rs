@@ -6,6 +6,7 @@
 
 pub mod arrow;
 mod cells;
+mod cpu;
 mod error;
 mod market;
 mod read;

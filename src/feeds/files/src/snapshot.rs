@@ -1,7 +1,7 @@
 //! The exchange's own snapshots, against which rebuilt books are checked.
 
 use crate::market::{Security, phase};
-use crate::read::{Cell, Clock, Day, Header, Input, Problem, Rows, Source, UNDATED, key};
+use crate::read::{Cell, Clock, Day, Header, Input, Problem, Rows, Source, key};
 use crate::{FileError, Options};
 use std::path::Path;
 use tickweir_schema::{Money, NULL_I64, Name, Phase, Timestamp, Zone};
@@ -148,17 +148,14 @@ impl Places {
             }
             Ok(levels)
         };
-        let moment = clock.moment(rows.cell(self.time)).map_err(at(self.time))?;
-        moment.time.ok_or("has no time of day").map_err(at(self.time))?;
         let dated = self.date.map(|column| clock.day(rows.cell(column)).map_err(at(column)));
-        let day =
-            moment.day.or(dated.transpose()?).or(day).ok_or(UNDATED).map_err(at(self.time))?;
+        let day = dated.transpose()?.or(day);
         let security = Security::read(rows.cell(self.sym)).and_then(Security::or_by_code);
         let [trade_count, volume, total_bid_qty, total_ask_qty] = self.counts.map(count);
         let [last, open, high, low, previous_close] = self.prices.map(price);
         Ok(Snapshot {
             sym: security.map_err(at(self.sym))?.name(),
-            time: clock.instant(day, moment).map_err(at(self.time))?,
+            time: clock.stamp(rows.cell(self.time), day).map_err(at(self.time))?,
             phase: self.phase.map_or(Phase::NULL, |column| phase(rows.cell(column))),
             trade_count: trade_count?,
             volume: volume?,

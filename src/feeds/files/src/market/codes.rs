@@ -64,7 +64,7 @@ fn slot(key: u64) -> usize {
     (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize
 }
 
-/// No text of eight bytes that a file would hold has a key like this.
+/// The top byte tells it from the key of any text.
 #[inline(always)]
 fn number_key(number: i64) -> u64 {
     !(number as u64)
@@ -78,7 +78,7 @@ impl<T: Copy> Codes<T> {
         let mut slots = Box::new([(0, None); 256]);
         for (code, meaning) in all.iter().rev() {
             let texts =
-                [code.clone(), format!("{code} ")].into_iter().filter(|text| text.len() <= 8);
+                [code.clone(), format!("{code} ")].into_iter().filter(|text| text.len() < 8);
             let words =
                 texts.map(|text| text.bytes().rfold(0, |word, byte| word << 8 | u64::from(byte)));
             for key in words.rev().chain(code.parse::<u16>().map(|n| number_key(n.into()))) {
@@ -88,24 +88,21 @@ impl<T: Copy> Codes<T> {
         Self { all, slots }
     }
 
+    /// The meaning of a code that is written as usual.
     #[inline(always)]
-    pub fn get(&self, cell: Cell) -> Option<T> {
+    pub fn quick(&self, cell: Cell) -> Option<T> {
         let key = match cell {
-            Cell::Text(text @ Text { len: ..=8, .. }) => {
-                text.word(0).map(|word| word & ((1_u128 << (8 * text.len)) - 1) as u64)
-            }
-            Cell::Int(number @ 0..) => Some(number_key(number)),
-            _ => None,
+            Cell::Text(text @ Text { len: ..8, .. }) => text.word(0)? & ((1 << (8 * text.len)) - 1),
+            Cell::Int(number @ 0..) => number_key(number),
+            _ => return None,
         };
-        match key.map(|key| (key, self.slots[slot(key)])) {
-            Some((key, (known, Some(meaning)))) if key == known => Some(meaning),
-            _ => self.search(cell),
-        }
+        let (known, meaning) = self.slots[slot(key)];
+        std::hint::select_unpredictable(known == key, meaning, None)
     }
 
     /// Allows for spaces, letter case and `2.0`.
     #[cold]
-    fn search(&self, cell: Cell) -> Option<T> {
+    pub fn search(&self, cell: Cell) -> Option<T> {
         let as_number = || match cell.exact(0).ok()? {
             tickweir_schema::NULL_I64 => find(&self.all, b""),
             number => find(&self.all, number.to_string().as_bytes()),

@@ -113,7 +113,7 @@ impl<'a> Days<'a> {
         let streamed_day = (is_alone && is_large && !wave[0].has_seq()).then(|| wave[0].day());
         self.sent = streamed_day.map(|day| (day, false)).or(self.sent);
         parse::in_order(wave, self.options, |blocks| {
-            let (mut file, mut lines_before) = (0, 0);
+            let mut lines_before = 0;
             for parsed in blocks {
                 // ORDER: both flags only ask for an early end, and guard no data.
                 if self.options.stop.load(Ordering::Relaxed)
@@ -122,9 +122,7 @@ impl<'a> Days<'a> {
                     return Err(Halt::Unwanted);
                 }
                 let mut parsed = parsed?;
-                if std::mem::replace(&mut file, parsed.file) != parsed.file {
-                    lines_before = 0;
-                }
+                let file = parsed.file;
                 let is_orders = wave[file].holds() == Some(Holds::Orders);
                 let origin = |day| Origin {
                     file: first_file + file,
@@ -134,7 +132,7 @@ impl<'a> Days<'a> {
                 let fault = self
                     .distribute(&mut parsed, origin, streamed_day)
                     .map_err(|error| self.sort_error(error))?;
-                let Parsed { decoder, decoded, bytes, .. } = parsed;
+                let Parsed { decoder, decoded, bytes, is_end, .. } = parsed;
                 let held = if streamed_day.is_some() { 0 } else { bytes / 2 };
                 self.held_bytes += held;
                 self.advance(bytes - held);
@@ -144,7 +142,8 @@ impl<'a> Days<'a> {
                 if let Some(fault) = fault.or(decoded.fault) {
                     return Err(decoder.header.error(lines_before, fault).into());
                 }
-                lines_before += u64::from(decoded.line_count);
+                lines_before =
+                    if is_end { 0 } else { lines_before + u64::from(decoded.line_count) };
             }
             Ok(())
         })
@@ -153,7 +152,7 @@ impl<'a> Days<'a> {
     /// Moves a block's ticks to their lanes, and leaves in it those that can be sent at once.
     fn distribute(
         &mut self,
-        Parsed { decoder, decoded, .. }: &mut Parsed,
+        Parsed { decoder, decoded, is_end, .. }: &mut Parsed,
         origin: impl Fn(Day) -> Origin,
         streamed_day: Option<Day>,
     ) -> io::Result<Option<BadRow>> {
@@ -195,6 +194,9 @@ impl<'a> Days<'a> {
         }
         ticks.truncate(kept);
         self.held_ticks += (next - kept) as u64;
+        if *is_end {
+            self.waiting.values_mut().try_for_each(|lanes| lanes.end_file(&mut self.spool))?;
+        }
         let room: usize = self.waiting.values().map(|lanes| lanes.room).sum();
         if room * size_of::<Tick>() > self.options.sort_memory {
             self.waiting.values_mut().try_for_each(|lanes| lanes.pack(&mut self.spool))?;
@@ -205,10 +207,9 @@ impl<'a> Days<'a> {
         }))
     }
 
-    fn send_sorted(&mut self, day: Day, mut lanes: Lanes) -> Result<(), Halt> {
+    fn send_sorted(&mut self, day: Day, lanes: Lanes) -> Result<(), Halt> {
         self.sent = Some((day, true));
-        let merge = (lanes.pack(&mut self.spool))
-            .and_then(|()| Merge::new(lanes.lanes, self.options.sort_memory, &self.spool));
+        let merge = Merge::new(lanes.lanes, self.options.sort_memory, &self.spool);
         let mut merge = merge.map_err(|error| self.sort_error(error))?;
         loop {
             let ticks =

@@ -1,11 +1,12 @@
 //! Rows of cells to ticks.
 
 use super::codes::{self, Codes};
-use super::config::{Aggressor, Event, Field, Holds};
+use super::config::{Aggressor, Event, Field};
 use super::layout::{Binding, Layout};
 use super::security::Security;
+use super::strip::{Meanings, STRIP_ROWS, Strip, UNREADABLE};
 use crate::error::BadRow;
-use crate::read::{Block, Cell, Cells, Clock, Day, Header, Problem, UNDATED};
+use crate::read::{Block, Cell, Cells, Clock, Day, Header, Problem};
 use std::sync::Arc;
 use tickweir_schema::*;
 
@@ -40,22 +41,24 @@ pub(super) struct Decoded {
 #[derive(Clone, Copy)]
 enum Flaw {
     Cell(Field, Problem),
+    Unreadable(Field),
     Code(Field),
     Impossible(Fault),
 }
 
 impl Decoder {
-    /// `ragged` is what [`Block::split`] found.
-    pub fn decode(&self, block: &Block, ragged: Option<BadRow>) -> Decoded {
+    /// Stops after `limit` ticks. `ragged` is what [`Block::split`] found.
+    pub fn decode(&self, block: &Block, ragged: Option<BadRow>, limit: usize) -> Decoded {
         let mut out = Decoded { line_count: block.lines(), ..Decoded::default() };
         let outcome = if block.is_text {
             self.decode_rows(
                 &block.grid,
                 |row| self.header.is_repeated_by(&block.grid, row),
+                limit,
                 &mut out,
             )
         } else {
-            self.decode_rows(&block.columns, |_| false, &mut out)
+            self.decode_rows(&block.columns, |_| false, limit, &mut out)
         };
         out.fault = outcome.err().or(ragged);
         out
@@ -65,24 +68,58 @@ impl Decoder {
         &self,
         cells: &impl Cells,
         is_header: impl Fn(usize) -> bool,
+        limit: usize,
         out: &mut Decoded,
     ) -> Result<(), BadRow> {
-        let mut clock = self.clock.clone();
-        out.ticks.reserve_exact(cells.rows());
-        out.lines.reserve_exact(cells.rows());
+        let mut strip = Strip::new(self);
+        out.ticks.reserve_exact(cells.rows().min(limit));
+        out.lines.reserve_exact(cells.rows().min(limit));
         for index in 0..cells.rows() {
-            let row = Row { decoder: self, layout: &self.layout, cells, index };
-            let mut tick = Tick::NULL;
-            match row.decode(&mut tick, &mut clock, &mut out.other_names) {
-                Ok(()) => {
-                    out.ticks.push(tick);
-                    out.lines.push(cells.line(index));
+            if index % STRIP_ROWS == 0 {
+                strip.read(self, cells, index..cells.rows().min(index + STRIP_ROWS));
+            }
+            let row = Row { decoder: self, layout: &self.layout, cells, strip: &strip, index };
+            // Built in place: copying a tick whose fields were just written stalls the processor.
+            let Err(flaw) = row.decode(out.ticks.push_mut(Tick::NULL), &mut out.other_names) else {
+                out.lines.push(cells.line(index));
+                if out.lines.len() == limit {
+                    break;
                 }
-                Err(_) if row.is_filler() || is_header(index) => {}
-                Err(flaw) => return Err(row.explain(flaw)),
+                continue;
+            };
+            out.ticks.pop();
+            if !row.is_filler() && !is_header(index) {
+                return Err(self.explain(flaw, cells, &mut strip, index));
             }
         }
         Ok(())
+    }
+
+    #[cold]
+    fn explain(&self, flaw: Flaw, cells: &impl Cells, strip: &mut Strip, row: usize) -> BadRow {
+        let (layout, binding) = (&self.layout, &self.binding);
+        let (column, problem) = match flaw {
+            Flaw::Cell(field, problem) => (binding.get(field), problem.to_owned()),
+            Flaw::Unreadable(field) => {
+                let (field, problem) = strip.explain(self, cells, field, row);
+                (binding.get(field), problem.to_owned())
+            }
+            Flaw::Code(field) => {
+                let complaint = match field {
+                    Field::Kind => layout.kinds.complaint(),
+                    Field::OrderType => layout.order_types.complaint(),
+                    Field::TradeType => layout.trade_types.complaint(),
+                    Field::Side => layout.sides.complaint(),
+                    _ => layout.exchanges.complaint(),
+                };
+                (binding.get(field), complaint)
+            }
+            Flaw::Impossible(fault) => {
+                let column = sources_of(fault.column).iter().find_map(|&field| binding.get(field));
+                (column, format!("is impossible: {fault}"))
+            }
+        };
+        cells.bad_cell(row, column, &problem)
     }
 }
 
@@ -90,6 +127,7 @@ struct Row<'a, C> {
     decoder: &'a Decoder,
     layout: &'a Layout,
     cells: &'a C,
+    strip: &'a Strip,
     index: usize,
 }
 
@@ -101,38 +139,43 @@ impl<C: Cells> Row<'_, C> {
     }
 
     #[inline(always)]
-    fn integer(&self, field: Field) -> Result<i64, Flaw> {
-        match self.cell(field) {
-            Some(cell) => cell.integer().map_err(|problem| Flaw::Cell(field, problem)),
-            None => Ok(NULL_I64),
+    fn number(&self, field: Field) -> Result<i64, Flaw> {
+        match self.strip.get(field, self.index) {
+            UNREADABLE => Err(Flaw::Unreadable(field)),
+            value => Ok(value),
         }
     }
 
     #[inline(always)]
-    fn code<T: Copy>(&self, field: Field, codes: &Codes<T>, otherwise: T) -> Result<T, Flaw> {
-        match self.cell(field) {
-            Some(cell) => codes.get(cell).ok_or(Flaw::Code(field)),
-            None => Ok(otherwise),
-        }
-    }
-
-    #[inline(always)]
-    fn decode(
+    fn code<T: Copy>(
         &self,
-        tick: &mut Tick,
-        clock: &mut Clock,
-        names: &mut Vec<Name>,
-    ) -> Result<(), Flaw> {
+        field: Field,
+        codes: &Codes<T>,
+        known: &Meanings<T>,
+    ) -> Result<T, Flaw> {
+        match known[self.index % STRIP_ROWS] {
+            Some(meaning) => Ok(meaning),
+            None => self.search(field, codes).ok_or(Flaw::Code(field)),
+        }
+    }
+
+    #[cold]
+    fn search<T: Copy>(&self, field: Field, codes: &Codes<T>) -> Option<T> {
+        codes.search(self.cell(field)?)
+    }
+
+    #[inline(always)]
+    fn decode(&self, tick: &mut Tick, names: &mut Vec<Name>) -> Result<(), Flaw> {
         (tick.sym, tick.exchange) = self.symbol(names)?;
-        tick.time = self.time(clock)?;
-        tick.channel = match self.integer(Field::Channel)? {
+        tick.time = Timestamp(self.number(Field::Time)?);
+        tick.channel = match self.number(Field::Channel)? {
             NULL_I64 => NULL_I32,
             channel @ 0..=0x7fff_ffff => channel as i32,
             _ => return Err(Flaw::Cell(Field::Channel, "is not a channel number")),
         };
         let config = &self.layout.config;
         if !(config.seq_is_szse_only && tick.exchange == Exchange::SSE) {
-            let seq = self.integer(Field::Seq)?;
+            let seq = self.number(Field::Seq)?;
             tick.seq = if config.zero_seq_is_missing && seq == 0 { NULL_I64 } else { seq };
         }
         let event = self.event()?;
@@ -149,11 +192,11 @@ impl<C: Cells> Row<'_, C> {
         } else {
             // Any other price is junk, and may not even be a number.
             if matches!(event, Event::Order | Event::Limit | Event::Trade) {
-                tick.price = self.price()?;
+                tick.price = Money(self.number(Field::Price)?);
             }
             tick.qty = self.qty()?;
-            tick.buy_order = self.integer(Field::BuyOrder)?;
-            tick.sell_order = self.integer(Field::SellOrder)?;
+            tick.buy_order = self.number(Field::BuyOrder)?;
+            tick.sell_order = self.number(Field::SellOrder)?;
             if event == Event::Trade { self.set_aggressor(tick)? } else { self.set_order(tick)? }
         }
         tick.normalize().map_err(Flaw::Impossible)
@@ -162,16 +205,15 @@ impl<C: Cells> Row<'_, C> {
     #[inline(always)]
     fn symbol(&self, names: &mut Vec<Name>) -> Result<(SymbolId, Exchange), Flaw> {
         let flaw = |problem| Flaw::Cell(Field::Sym, problem);
-        let mut security = match self.cell(Field::Sym) {
-            Some(cell) => match Security::read(cell) {
-                Ok(security) => security,
-                Err(problem) => return other_name(cell, names).ok_or(flaw(problem)),
-            },
-            None => self.decoder.security.ok_or(flaw("no column or path names the security"))?,
+        let mut security = match self.number(Field::Sym) {
+            Ok(number) => Security::of_number(number),
+            Err(flaw) => {
+                return self.cell(Field::Sym).and_then(|cell| other_name(cell, names)).ok_or(flaw);
+            }
         };
         if security.exchange == Exchange::NULL {
             security.exchange =
-                self.code(Field::Exchange, &self.layout.exchanges, Exchange::NULL)?;
+                self.code(Field::Exchange, &self.layout.exchanges, &self.strip.exchanges)?;
         }
         if security.exchange == Exchange::NULL {
             security.exchange = self.layout.exchange;
@@ -185,53 +227,22 @@ impl<C: Cells> Row<'_, C> {
     }
 
     #[inline(always)]
-    fn time(&self, clock: &mut Clock) -> Result<Timestamp, Flaw> {
-        let flaw = |problem| Flaw::Cell(Field::Time, problem);
-        let moment = clock.moment(self.cell(Field::Time).unwrap_or(Cell::NULL)).map_err(flaw)?;
-        if moment.time.is_none() {
-            return Err(flaw("has no time of day"));
-        }
-        let day = match (moment.day, self.cell(Field::Date)) {
-            (Some(day), _) => day,
-            (None, Some(cell)) => {
-                clock.day(cell).map_err(|problem| Flaw::Cell(Field::Date, problem))?
-            }
-            (None, None) => (self.decoder.day).ok_or(flaw(UNDATED))?,
-        };
-        clock.instant(day, moment).map_err(flaw)
-    }
-
-    #[inline(always)]
     fn event(&self) -> Result<Event, Flaw> {
         let layout = self.layout;
-        let usual =
-            if layout.config.rows == Some(Holds::Orders) { Event::Order } else { Event::Trade };
-        match self.code(Field::Kind, &layout.kinds, usual)? {
-            Event::Order => self.code(Field::OrderType, &layout.order_types, Event::Limit),
-            Event::Trade => self.code(Field::TradeType, &layout.trade_types, Event::Trade),
+        match self.code(Field::Kind, &layout.kinds, &self.strip.kinds)? {
+            Event::Order => {
+                self.code(Field::OrderType, &layout.order_types, &self.strip.order_types)
+            }
+            Event::Trade => {
+                self.code(Field::TradeType, &layout.trade_types, &self.strip.trade_types)
+            }
             event => Ok(event),
         }
     }
 
     #[inline(always)]
-    fn price(&self) -> Result<Money, Flaw> {
-        let power = match self.integer(Field::PricePower)? {
-            NULL_I64 => self.layout.price_power,
-            power @ 0..=9 => power as i32,
-            _ => return Err(Flaw::Cell(Field::PricePower, "must be from 0 to 9")),
-        };
-        let cell = self.cell(Field::Price).unwrap_or(Cell::NULL);
-        let units = match power {
-            0 => cell.yuan(),
-            4 => cell.integer().or_else(|_| scaled_price(cell, 4)),
-            _ => scaled_price(cell, power),
-        };
-        units.map(Money).map_err(|problem| Flaw::Cell(Field::Price, problem))
-    }
-
-    #[inline(always)]
     fn qty(&self) -> Result<i64, Flaw> {
-        match (self.integer(Field::Qty)?, self.layout.qty_power) {
+        match (self.number(Field::Qty)?, self.layout.qty_power) {
             (qty, 0) | (qty @ NULL_I64, _) => Ok(qty),
             (qty, power) => {
                 let scale = 10_i64.pow(power as u32);
@@ -244,8 +255,8 @@ impl<C: Cells> Row<'_, C> {
     #[inline(always)]
     fn set_aggressor(&self, tick: &mut Tick) -> Result<(), Flaw> {
         let rule = self.layout.config.aggressor;
-        let stated = || self.code(Field::Side, &self.layout.sides, Side::NULL);
-        if rule == Aggressor::Column && self.cell(Field::Side).is_some() {
+        let stated = || self.code(Field::Side, &self.layout.sides, &self.strip.sides);
+        if rule == Aggressor::Column && self.decoder.binding.get(Field::Side).is_some() {
             tick.side = stated()?;
         } else if (MORNING_OPEN..CLOSE).contains(&tick.time.beijing_time_of_day()) {
             if rule == Aggressor::SseContinuous && tick.exchange == Exchange::SSE {
@@ -264,13 +275,13 @@ impl<C: Cells> Row<'_, C> {
         tick.side = match (tick.buy_order > 0, tick.sell_order > 0) {
             (true, false) if tick.kind == Kind::CANCEL => Side::BUY,
             (false, true) if tick.kind == Kind::CANCEL => Side::SELL,
-            _ => self.code(Field::Side, &self.layout.sides, Side::NULL)?,
+            _ => self.code(Field::Side, &self.layout.sides, &self.strip.sides)?,
         };
         if tick.side == Side::NULL {
             return Ok(());
         }
         let mut number = match self.decoder.binding.get(Field::Order) {
-            Some(_) if named <= 0 => self.integer(Field::Order)?,
+            Some(_) if named <= 0 => self.number(Field::Order)?,
             _ => tick.order(tick.side),
         };
         if number <= 0 {
@@ -295,29 +306,6 @@ impl<C: Cells> Row<'_, C> {
         ];
         facts.into_iter().filter_map(|field| self.cell(field)).all(is_nothing)
     }
-
-    #[cold]
-    fn explain(&self, flaw: Flaw) -> BadRow {
-        let layout = self.layout;
-        let (fields, problem): (&[Field], String) = match &flaw {
-            Flaw::Cell(field, problem) => (std::slice::from_ref(field), (*problem).to_owned()),
-            Flaw::Code(field) => {
-                let complaint = match field {
-                    Field::Kind => layout.kinds.complaint(),
-                    Field::OrderType => layout.order_types.complaint(),
-                    Field::TradeType => layout.trade_types.complaint(),
-                    Field::Side => layout.sides.complaint(),
-                    _ => layout.exchanges.complaint(),
-                };
-                (std::slice::from_ref(field), complaint)
-            }
-            Flaw::Impossible(fault) => {
-                (sources_of(fault.column), format!("is impossible: {fault}"))
-            }
-        };
-        let column = fields.iter().find_map(|&field| self.decoder.binding.get(field));
-        self.cells.bad_cell(self.index, column, &problem)
-    }
 }
 
 /// The fields from which a tick's column may have come, likeliest first.
@@ -334,23 +322,6 @@ fn sources_of(column: &str) -> &'static [Field] {
         "sell_order" => &[Field::SellOrder, Field::Order, Field::Seq],
         _ => &[],
     }
-}
-
-/// A price written as a whole number of some fraction of a yuan.
-fn scaled_price(cell: Cell, power: i32) -> Result<i64, Problem> {
-    let whole = match cell.integer() {
-        Ok(NULL_I64) => return Ok(NULL_I64),
-        Ok(whole) => whole,
-        // A whole number that has been through floating point is off by far less than this.
-        Err(_) if cell.rounded(4)? % 10_000 == 0 => cell.rounded(0)?,
-        Err(_) => return Err("has decimals, but this layout's prices are scaled to whole numbers"),
-    };
-    let scale = 10_i64.pow(power.abs_diff(4));
-    Ok(if power < 4 {
-        whole.saturating_mul(scale).max(-1)
-    } else {
-        whole.saturating_add(scale / 2) / scale
-    })
 }
 
 /// A name that is no six-digit code is kept as it is, provided that it gives its exchange.

@@ -32,7 +32,8 @@ pub(super) struct Lane {
     pub has_seq: bool,
     pub runs: Vec<(Origin, Run)>,
     pending: Vec<Tick>,
-    origin: Origin,
+    /// The file being read, if it has added to this lane.
+    origin: Option<Origin>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -56,6 +57,8 @@ pub(super) struct Lanes {
     pub lanes: Vec<Lane>,
     index: HashMap<Key, u32>,
     stocks: Vec<Stock>,
+    /// The lanes to which the file being read has added.
+    touched: Vec<u32>,
     /// Ticks for which the lanes have made room.
     pub room: usize,
 }
@@ -90,12 +93,10 @@ impl Lanes {
             Some(lane) => lane,
             None => self.find_lane(tick, origin),
         };
-        let lane = &mut self.lanes[lane as usize];
-        if lane.origin.file != origin.file {
-            if !lane.has_seq || lane.pending.len() >= EAGER_TICKS / 8 {
-                lane.pack(spool)?;
-            }
-            lane.origin = origin;
+        let (index, lane) = (lane, &mut self.lanes[lane as usize]);
+        if lane.origin.is_none() {
+            lane.origin = Some(origin);
+            self.touched.push(index);
         }
         let room = lane.pending.capacity();
         lane.pending.push(*tick);
@@ -115,15 +116,27 @@ impl Lanes {
             _ => Key::Symbol(tick.sym),
         };
         let lane = *self.index.entry(key).or_insert_with(|| {
-            self.lanes.push(Lane { has_seq, runs: Vec::new(), pending: Vec::new(), origin });
+            self.lanes.push(Lane { has_seq, runs: Vec::new(), pending: Vec::new(), origin: None });
             self.lanes.len() as u32 - 1
         });
         *self.stocks[tick.sym.index()].lane.insert(lane)
     }
 
+    /// Packs what a file has left pending, so that the next file's ticks use the same memory.
+    pub fn end_file(&mut self, spool: &mut Spool) -> io::Result<()> {
+        for index in self.touched.drain(..) {
+            let lane = &mut self.lanes[index as usize];
+            lane.pack(spool)?;
+            self.room -= std::mem::take(&mut lane.pending).capacity();
+            lane.origin = None;
+        }
+        Ok(())
+    }
+
     /// Moves every pending tick to the spool, and frees its room.
     pub fn pack(&mut self, spool: &mut Spool) -> io::Result<()> {
-        for lane in &mut self.lanes {
+        for &index in &self.touched {
+            let lane = &mut self.lanes[index as usize];
             lane.pack(spool)?;
             lane.pending = Vec::new();
         }
@@ -147,12 +160,14 @@ impl Lane {
                 keys.iter().map(|&key| self.pending[key as u32 as usize]).collect::<Vec<_>>();
             self.pending.copy_from_slice(&sorted);
         }
-        let Some(first) = self.pending.first() else { return Ok(()) };
+        let (Some(first), Some(source)) = (self.pending.first(), self.origin) else {
+            return Ok(());
+        };
         let continues = |(origin, run): &(Origin, Run)| {
-            if self.has_seq { run.last.seq <= first.seq } else { origin.file == self.origin.file }
+            if self.has_seq { run.last.seq <= first.seq } else { origin.file == source.file }
         };
         if !self.runs.last().is_some_and(continues) {
-            self.runs.push((self.origin, Run::new()));
+            self.runs.push((source, Run::new()));
         }
         let (_, run) = self.runs.last_mut().expect("a run was just made");
         spool.append(run, &self.pending)?;

@@ -4,24 +4,33 @@ use super::lanes::Lane;
 use super::spool::{Cursor, Run, Spool};
 use foldhash::HashMap;
 use std::io;
-use tickweir_schema::{Exchange, Kind, NULL_I32, Tick};
+use tickweir_schema::{Exchange, Kind, NULL_I32, Tick, Timestamp};
 
 /// Picks the least of many keys again and again, with one comparison a level and no branch on it.
 /// Ties go to the lower index.
 struct Tournament {
     /// Node 0 holds the winner, and the others the loser of their match, as key and index.
-    nodes: Vec<u128>,
+    nodes: Vec<u64>,
 }
 
 impl Tournament {
-    /// The key of an entrant with nothing left. Times and sequence numbers are never negative.
-    const DONE: u64 = u64::MAX;
+    /// More entrants than this many bits can count would need tens of gigabytes.
+    const INDEX_BITS: u32 = 27;
+    /// The key of an entrant with nothing left.
+    const DONE: u64 = u64::MAX >> Self::INDEX_BITS;
+
+    /// The time of day to about a microsecond, which is what fits a key.
+    #[inline(always)]
+    fn time_key(tick: &Tick) -> u64 {
+        ((tick.time.0 + Timestamp::BEIJING_OFFSET) as u64 % Timestamp::DAY as u64) >> 10
+    }
 
     fn new(keys: impl ExactSizeIterator<Item = u64>) -> Self {
         let count = keys.len();
-        let mut winners = vec![u128::MAX; count];
-        winners.extend(keys.enumerate().map(|(index, key)| u128::from(key) << 64 | index as u128));
-        let mut nodes = vec![winners.get(1).copied().unwrap_or(u128::MAX); count.max(1)];
+        assert!(count >> Self::INDEX_BITS == 0, "too many runs to merge");
+        let mut winners = vec![u64::MAX; count];
+        winners.extend(keys.zip(0..).map(|(key, index)| key << Self::INDEX_BITS | index));
+        let mut nodes = vec![winners.get(1).copied().unwrap_or(u64::MAX); count.max(1)];
         for node in (1..count).rev() {
             let (left, right) = (winners[2 * node], winners[2 * node + 1]);
             (winners[node], nodes[node]) = (left.min(right), left.max(right));
@@ -30,24 +39,23 @@ impl Tournament {
         Self { nodes }
     }
 
-    #[inline]
+    #[inline(always)]
     fn winner(&self) -> Option<usize> {
-        ((self.nodes[0] >> 64) as u64 != Self::DONE).then_some(self.nodes[0] as u64 as usize)
+        let index = self.nodes[0] as usize % (1 << Self::INDEX_BITS);
+        (self.nodes[0] >> Self::INDEX_BITS != Self::DONE).then_some(index)
     }
 
-    /// Gives the winner a new key.
-    #[inline]
-    fn replay(&mut self, key: u64) {
-        let index = self.nodes[0] as u64;
-        let mut winner = u128::from(key) << 64 | u128::from(index);
-        let mut node = (self.nodes.len() + index as usize) / 2;
+    /// Gives the winner, `index`, a new key.
+    #[inline(always)]
+    fn replay(&mut self, index: usize, key: u64) {
+        let nodes = &mut self.nodes[..];
+        let mut winner = key << Self::INDEX_BITS | index as u64;
+        let mut node = (nodes.len() + index) / 2;
         while node > 0 {
-            let other = self.nodes[node];
-            (winner, self.nodes[node]) =
-                std::hint::select_unpredictable(other < winner, (other, winner), (winner, other));
+            (winner, nodes[node]) = (winner.min(nodes[node]), winner.max(nodes[node]));
             node /= 2;
         }
-        self.nodes[0] = winner;
+        nodes[0] = winner;
     }
 }
 
@@ -58,11 +66,11 @@ struct Runs {
     has_seq: bool,
 }
 
-#[inline]
+#[inline(always)]
 fn advance(cursor: &mut Cursor, has_seq: bool, spool: &Spool) -> io::Result<u64> {
     let has_more = cursor.advance(spool)?;
-    let key = if has_seq { cursor.tick.seq } else { cursor.tick.time.0 };
-    Ok(if has_more { key as u64 } else { Tournament::DONE })
+    let key = if has_seq { cursor.tick.seq as u64 } else { Tournament::time_key(&cursor.tick) };
+    Ok(if has_more { key } else { Tournament::DONE })
 }
 
 impl Runs {
@@ -74,15 +82,15 @@ impl Runs {
         Ok(Self { cursors, order, has_seq })
     }
 
-    #[inline]
+    #[inline(always)]
     fn peek(&self) -> Option<&Tick> {
         self.order.winner().map(|index| &self.cursors[index].tick)
     }
 
-    #[inline]
+    #[inline(always)]
     fn skip(&mut self, spool: &Spool) -> io::Result<()> {
         if let Some(index) = self.order.winner() {
-            self.order.replay(advance(&mut self.cursors[index], self.has_seq, spool)?);
+            self.order.replay(index, advance(&mut self.cursors[index], self.has_seq, spool)?);
         }
         Ok(())
     }
@@ -146,7 +154,7 @@ impl Pairing {
         Ok(self.named.get(&number).is_some_and(|&following| following < self.ahead.len()))
     }
 
-    fn look_ahead(&mut self, stamp: tickweir_schema::Timestamp, spool: &Spool) -> io::Result<()> {
+    fn look_ahead(&mut self, stamp: Timestamp, spool: &Spool) -> io::Result<()> {
         self.ahead.shrink_to(64);
         while let Some(&trade) = self.trades.peek().filter(|trade| trade.time == stamp) {
             self.ahead.push(trade);
@@ -185,7 +193,7 @@ impl Stream {
         Ok(Self::Paired(Box::new(pairing)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn peek(&self) -> Option<&Tick> {
         match self {
             Self::Runs(runs) => runs.peek(),
@@ -193,7 +201,7 @@ impl Stream {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn skip(&mut self, spool: &Spool) -> io::Result<()> {
         match self {
             Self::Runs(runs) => runs.skip(spool),
@@ -201,9 +209,9 @@ impl Stream {
         }
     }
 
-    #[inline]
-    fn time(&self) -> u64 {
-        self.peek().map_or(Tournament::DONE, |tick| tick.time.0 as u64)
+    #[inline(always)]
+    fn key(&self) -> u64 {
+        self.peek().map_or(Tournament::DONE, Tournament::time_key)
     }
 }
 
@@ -220,7 +228,7 @@ impl Merge {
         let buffer_bytes = (memory / runs.max(1)).clamp(256, 64 << 10);
         let streams = lanes.into_iter().map(|lane| Stream::new(lane, buffer_bytes, spool));
         let streams = streams.collect::<io::Result<Vec<_>>>()?;
-        Ok(Self { order: Tournament::new(streams.iter().map(Stream::time)), streams })
+        Ok(Self { order: Tournament::new(streams.iter().map(Stream::key)), streams })
     }
 
     /// Up to `limit` ticks; none at the end.
@@ -228,14 +236,14 @@ impl Merge {
         let mut ticks = Vec::with_capacity(limit);
         while let Some(index) = self.order.winner().filter(|_| ticks.len() < limit) {
             let stream = &mut self.streams[index];
-            let stamp = stream.time();
+            let stamp = stream.peek().map(|tick| tick.time);
             while let Some(tick) =
-                stream.peek().filter(|tick| tick.time.0 as u64 == stamp && ticks.len() < limit)
+                stream.peek().filter(|tick| Some(tick.time) == stamp && ticks.len() < limit)
             {
                 ticks.push(*tick);
                 stream.skip(spool)?;
             }
-            self.order.replay(stream.time());
+            self.order.replay(index, stream.key());
         }
         Ok(ticks)
     }

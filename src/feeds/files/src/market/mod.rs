@@ -15,6 +15,7 @@ mod parse;
 mod plan;
 mod security;
 mod spool;
+mod strip;
 
 pub(crate) use codes::phase;
 pub use config::LayoutConfig;

@@ -17,6 +17,8 @@ pub(super) struct Parsed {
     pub decoded: Decoded,
     /// Bytes on disk that this block accounts for.
     pub bytes: u64,
+    /// Each file ends with a block that has no rows.
+    pub is_end: bool,
 }
 
 type Outcome = Result<Parsed, FileError>;
@@ -50,10 +52,10 @@ fn work(feed: &Mutex<Feed>, queue: SyncSender<Receiver<Outcome>>) {
             return;
         }
         drop(feed);
-        let outcome = next.map(|(mut parsed, has_rows)| {
-            if has_rows {
+        let outcome = next.map(|mut parsed| {
+            if !parsed.is_end {
                 let ragged = block.split(&parsed.decoder.header).err();
-                parsed.decoded = parsed.decoder.decode(&block, ragged);
+                parsed.decoded = parsed.decoder.decode(&block, ragged, usize::MAX);
             }
             parsed
         });
@@ -73,8 +75,7 @@ struct Feed<'a> {
 }
 
 impl Feed<'_> {
-    /// Reads a block, and says whether it has rows: each file ends with one that has none.
-    fn next(&mut self, block: &mut Block) -> Result<Option<(Parsed, bool)>, FileError> {
+    fn next(&mut self, block: &mut Block) -> Result<Option<Parsed>, FileError> {
         let file = self.file;
         let Some(planned) = self.files.get(file) else { return Ok(None) };
         let (mut source, decoder) = match self.open.take() {
@@ -97,6 +98,6 @@ impl Feed<'_> {
             self.file += 1;
         }
         let decoded = Decoded { fault: read.err(), ..Decoded::default() };
-        Ok(Some((Parsed { file, decoder, decoded, bytes }, has_rows)))
+        Ok(Some(Parsed { file, decoder, decoded, bytes, is_end: !has_rows }))
     }
 }

@@ -240,7 +240,7 @@ fn first_tick(
                 decoder.binding.remove(Field::PricePower);
             }
         }
-        let decoded = decoder.decode(block, ragged);
+        let decoded = decoder.decode(block, ragged, 1);
         if let Some(&first) = decoded.ticks.first() {
             return Ok(Some(first));
         }

@@ -19,16 +19,19 @@ impl Security {
     /// needs no dictionary. Those from here on index a block's list of other names.
     pub const STAND_INS: u32 = 1 + 2 * CODES;
 
-    #[inline(always)]
     pub fn read(cell: Cell) -> Result<Self, Problem> {
-        let known = match cell {
+        Self::quick(cell).or_else(|| Self::parse(&cell.spelling())).ok_or(NOT_A_CODE)
+    }
+
+    #[inline(always)]
+    pub fn quick(cell: Cell) -> Option<Self> {
+        match cell {
             Cell::Text(text) => Self::usual(text),
             Cell::Int(code @ 1..1_000_000) => {
                 Some(Self { code: code as u32, exchange: Exchange::NULL })
             }
             _ => None,
-        };
-        known.map_or_else(|| Self::parse(&cell.spelling()).ok_or(NOT_A_CODE), Ok)
+        }
     }
 
     #[inline(always)]
@@ -79,6 +82,16 @@ impl Security {
             (stated, _) => stated,
         };
         Ok(Self { exchange, ..self })
+    }
+
+    #[inline]
+    pub fn to_number(self) -> i64 {
+        i64::from(self.code) << 8 | i64::from(self.exchange.0)
+    }
+
+    #[inline]
+    pub fn of_number(number: i64) -> Self {
+        Self { code: (number >> 8) as u32, exchange: Exchange(number as u8) }
     }
 
     #[inline]

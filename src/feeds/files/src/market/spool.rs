@@ -4,6 +4,7 @@
 //! many low bytes are not zero, and only those follow. That takes about a third of the space. The
 //! file has no name and dies with the process, so the format needs no version.
 
+use crate::cpu::tuned;
 use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
@@ -47,7 +48,13 @@ impl Run {
 
 impl Spool {
     pub fn new(dir: PathBuf, limit: usize) -> Self {
-        Self { dir, limit, file: None, written: 0, tail: Vec::new() }
+        Self {
+            dir,
+            limit,
+            file: None,
+            written: 0,
+            tail: Vec::with_capacity(limit.min(64 << 20) + 64 * MAX_RECORD),
+        }
     }
 
     /// Forgets every run.
@@ -61,10 +68,17 @@ impl Spool {
         let mut previous = words(run.last);
         let mut packed = [0; 64 * MAX_RECORD];
         for ticks in ticks.chunks(64) {
-            let len = ticks.iter().fold(0, |at, &tick| {
-                let record = packed[at..].first_chunk_mut().expect("room for 64 records");
-                at + pack(words(tick), &mut previous, record)
-            });
+            let len = tuned(
+                #[inline(always)]
+                || {
+                    let mut len = 0;
+                    for &tick in ticks {
+                        let record = packed[len..].first_chunk_mut().expect("room for 64 records");
+                        len += pack(words(tick), &mut previous, record);
+                    }
+                    len
+                },
+            );
             self.tail.extend_from_slice(&packed[..len]);
             if self.tail.len() >= self.limit
                 || self.file.is_some() && self.tail.len() >= WRITE_BYTES
@@ -154,7 +168,7 @@ impl Cursor {
     }
 
     /// Moves to the next tick, or gives `false` at the end.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, spool: &Spool) -> io::Result<bool> {
         if self.unread.len() < MAX_RECORD {
             self.refill(spool)?;

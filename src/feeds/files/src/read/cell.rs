@@ -4,6 +4,7 @@ use super::columnar::Values;
 use super::moment::Moment;
 use crate::error::{BadRow, excerpt};
 use std::borrow::Cow;
+use std::ops::Range;
 
 /// What is wrong with a cell, worded to follow its quoted text.
 pub(crate) type Problem = &'static str;
@@ -89,6 +90,14 @@ pub(crate) trait Cells {
     fn rows(&self) -> usize;
 
     fn cell(&self, row: usize, column: usize) -> Cell<'_>;
+
+    #[inline(always)]
+    fn column(&self, column: usize, rows: Range<usize>) -> impl Iterator<Item = Cell<'_>> {
+        rows.map(
+            #[inline(always)]
+            move |row| self.cell(row, column),
+        )
+    }
 
     /// The row's line, from 0 at the start of the block.
     fn line(&self, row: usize) -> u32;

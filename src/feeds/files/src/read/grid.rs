@@ -6,8 +6,11 @@
 
 use super::cell::{Cell, Cells, Text, trim};
 use super::header::Header;
+use crate::cpu::tuned;
 use crate::error::BadRow;
 use memchr::{memchr, memchr_iter, memrchr2};
+use std::mem::take;
+use std::ops::Range;
 use wide::u8x16;
 
 /// Room after the text, so that whole blocks and words can be loaded up to its end.
@@ -79,7 +82,10 @@ impl Grid {
         if self.had_quotes {
             return self.split_quoted(header);
         }
-        self.find_cells(header.delimiter);
+        tuned(
+            #[inline(always)]
+            || self.find_cells(header.delimiter),
+        );
         let mut first = 0;
         for index in 0..self.breaks.len() {
             let next = self.breaks[index] as usize;
@@ -94,8 +100,11 @@ impl Grid {
         Ok(())
     }
 
+    #[inline(always)]
     fn find_cells(&mut self, delimiter: u8) {
-        self.breaks.clear();
+        // As locals, the vectors' lengths and addresses stay in registers.
+        let (mut starts, mut breaks) = (take(&mut self.starts), take(&mut self.breaks));
+        breaks.clear();
         let mut count = 1;
         let (blocks, _) = self.text[..self.len.next_multiple_of(64)].as_chunks::<64>();
         for (index, block) in blocks.iter().enumerate() {
@@ -108,15 +117,15 @@ impl Grid {
             }
             while line_ends != 0 {
                 let so_far = cell_ends & (line_ends ^ (line_ends - 1));
-                self.breaks.push(count as u32 + so_far.count_ones() - 1);
+                breaks.push(count as u32 + so_far.count_ones() - 1);
                 line_ends &= line_ends - 1;
             }
-            if self.starts.len() < count + 72 {
-                self.starts.resize(2 * count + 72, 0);
+            if starts.len() < count + 72 {
+                starts.resize(2 * count + 72, 0);
             }
             // Writing a dozen starts whether or not there are so many avoids a wrong guess a block.
             let found = cell_ends.count_ones() as usize;
-            for dozen in self.starts[count..count + 72].as_chunks_mut::<12>().0 {
+            for dozen in starts[count..count + 72].as_chunks_mut::<12>().0 {
                 for start in dozen {
                     *start = index as u32 * 64 + cell_ends.trailing_zeros() + 1;
                     cell_ends &= cell_ends.wrapping_sub(1);
@@ -127,10 +136,11 @@ impl Grid {
             }
             count += found;
         }
+        (self.starts, self.breaks) = (starts, breaks);
     }
 
     fn split_quoted(&mut self, header: &Header) -> Result<(), BadRow> {
-        let raw = std::mem::replace(&mut self.text, std::mem::take(&mut self.unquoted));
+        let raw = std::mem::replace(&mut self.text, take(&mut self.unquoted));
         self.text.clear();
         self.starts.clear();
         self.starts.push(0);
@@ -195,7 +205,9 @@ impl Grid {
         is_cut: bool,
     ) -> Result<(), BadRow> {
         let (found, expected) = (next - first, header.width);
-        let is_filled = |&column: &usize| !trim(self.text_of(first + column).bytes()).is_empty();
+        let is_filled = |&column: &usize| {
+            !trim(text_of(&self.text, &self.starts, first + column).bytes()).is_empty()
+        };
         let (column, problem) = if found >= expected {
             let Some(extra) = (header.names.len()..found).find(is_filled) else { return Ok(()) };
             let cause = "is a separator inside a cell, or are two rows joined?";
@@ -207,12 +219,12 @@ impl Grid {
         };
         Err(BadRow { line: self.lines, column: Some(column), problem })
     }
+}
 
-    #[inline(always)]
-    fn text_of(&self, cell: usize) -> Text<'_> {
-        let (next, start) = (self.starts[cell + 1] as usize, self.starts[cell] as usize);
-        Text { tail: &self.text[start..], len: next - start - 1 }
-    }
+#[inline(always)]
+fn text_of<'a>(text: &'a [u8], starts: &[u32], cell: usize) -> Text<'a> {
+    let (next, start) = (starts[cell + 1] as usize, starts[cell] as usize);
+    Text { tail: &text[start..], len: next - start - 1 }
 }
 
 impl Cells for Grid {
@@ -223,7 +235,14 @@ impl Cells for Grid {
 
     #[inline(always)]
     fn cell(&self, row: usize, column: usize) -> Cell<'_> {
-        Cell::Text(self.text_of(self.rows[row].first_cell as usize + column))
+        Cell::Text(text_of(&self.text, &self.starts, self.rows[row].first_cell as usize + column))
+    }
+
+    #[inline(always)]
+    fn column(&self, column: usize, rows: Range<usize>) -> impl Iterator<Item = Cell<'_>> {
+        let (text, starts) = (&self.text[..], &self.starts[column..]);
+        let cell = move |row: &Row| Cell::Text(text_of(text, starts, row.first_cell as usize));
+        self.rows[rows].iter().map(cell)
     }
 
     #[inline]

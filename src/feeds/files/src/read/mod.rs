@@ -1,6 +1,7 @@
 //! Any file as a header and blocks of rows of cells.
 
 mod cell;
+mod clock;
 mod columnar;
 mod grid;
 mod header;
@@ -10,12 +11,13 @@ mod number;
 mod text;
 
 pub(crate) use cell::{Cell, Cells, Problem, Text, is_null_word};
+pub(crate) use clock::{Clock, UNDATED};
 pub(crate) use columnar::Columns;
 pub(crate) use grid::Grid;
 pub(crate) use header::Header;
 pub use header::key;
 pub(crate) use input::Input;
-pub(crate) use moment::{Clock, Day, UNDATED};
+pub(crate) use moment::{Day, Moment};
 pub(crate) use number::{digits, value};
 
 use crate::FileError;

@@ -1,17 +1,13 @@
 //! Dates and times in the spellings that people use.
 
-use super::cell::{Cell, Problem, Text, is_null_word};
-use super::number::{digits, value};
+use super::cell::{Cell, Problem, is_null_word};
 use jiff::SignedDuration;
 use jiff::civil::{Date, Time, date};
 use std::fmt;
-use tickweir_schema::{Timestamp, Zone};
+use tickweir_schema::Timestamp;
 
 const EPOCH: Date = date(1970, 1, 1);
 const NOT_A_TIME: Problem = "is not a date or time such as 2023-02-01T09:30:00.020";
-pub(crate) const UNDATED: Problem =
-    "has no date, nor has the file's path; give one with --date YYYY-MM-DD";
-const OUT_OF_RANGE: Problem = "is outside the years 1678 to 2261";
 
 /// Days since 1970-01-01.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -100,11 +96,7 @@ impl Moment {
 
     /// Digits alone. Their count tells the form, and no market is open in the small hours, which
     /// tells `HHMMSScc` from `HMMSSmmm`.
-    #[inline]
     fn of_number(number: i64) -> Option<Self> {
-        let millis = |n: i64| {
-            clock_time(n / 10_000_000, n / 100_000 % 100, n / 1_000 % 100, n % 1_000 * 1_000_000)
-        };
         let dated = |n: i64| {
             let day = Some(Day::packed(n / 1_000_000_000)?);
             Some(Self { day, time: Some(millis(n % 1_000_000_000)?), offset: None })
@@ -130,7 +122,16 @@ impl Moment {
         }
     }
 
-    #[cold]
+    pub fn read(cell: Cell) -> Result<Self, Problem> {
+        let number = match cell {
+            Cell::Moment(moment) => return Ok(moment),
+            Cell::Int(number) => Some(number),
+            Cell::Text(text) => text.all_digits(),
+            _ => None,
+        };
+        number.and_then(Self::of_number).map_or_else(|| Self::parse(cell), Ok)
+    }
+
     fn parse(cell: Cell) -> Result<Self, Problem> {
         let text = cell.spelling();
         if is_null_word(&text) {
@@ -172,26 +173,19 @@ impl fmt::Display for Moment {
     }
 }
 
+/// From `HHMMSSmmm`.
 #[inline(always)]
-fn clock_time(hour: i64, minute: i64, second: i64, nanos: i64) -> Option<i64> {
-    let is_valid = hour < 24 && minute < 60 && second < 60;
-    is_valid.then(|| ((hour * 60 + minute) * 60 + second) * Timestamp::SECOND + nanos)
+pub(super) fn millis(n: i64) -> Option<i64> {
+    let n = u32::try_from(n).ok()?;
+    let [hour, minute, second, milli] =
+        [n / 10_000_000, n / 100_000 % 100, n / 1_000 % 100, n % 1_000].map(i64::from);
+    clock_time(hour, minute, second, milli * Timestamp::MILLISECOND)
 }
 
-/// `HH:MM:SS.mmm` from `at`, as nearly every file spells it.
 #[inline(always)]
-fn usual_time(text: Text, at: usize) -> Option<i64> {
-    // Turning the separators into zeros lets one test check every byte.
-    let zeroed =
-        |word: u64, form: &[u8; 8]| word ^ u64::from_le_bytes(*form) ^ 0x3030_3030_3030_3030;
-    let (clock, clock_len) = digits(zeroed(text.word(at)?, b"00:00:00"));
-    let (fraction, fraction_len) = digits(zeroed(text.word(at + 8)?, b".0000000"));
-    if clock_len < 8 || fraction_len < 4 || (clock & 0xff00_00ff_0000) | (fraction & 0xff) != 0 {
-        return None;
-    }
-    let pairs = clock * 10 + (clock >> 8);
-    let pair = |byte: u32| i64::from((pairs >> (8 * byte)) as u8);
-    clock_time(pair(0), pair(3), pair(6), value(fraction, 4) * Timestamp::MILLISECOND)
+pub(super) fn clock_time(hour: i64, minute: i64, second: i64, nanos: i64) -> Option<i64> {
+    let is_valid = hour < 24 && minute < 60 && second < 60;
+    is_valid.then(|| ((hour * 60 + minute) * 60 + second) * Timestamp::SECOND + nanos)
 }
 
 /// Text that is yet to be read.
@@ -279,111 +273,5 @@ impl Scan<'_> {
             (hour, _) => (hour, 0),
         };
         Some(sign * (clock_time(hour, minute, 0, 0)? / Timestamp::SECOND) as i32)
-    }
-}
-
-/// Reads times in one zone. It remembers the last date, which rarely changes from row to row.
-#[derive(Clone)]
-pub(crate) struct Clock {
-    zone: Zone,
-    /// The first eleven bytes of the last full date and time, and their day.
-    prefix: Option<([u8; 11], Day)>,
-    /// The last cell of a date column, and its day.
-    date: Option<(u128, Day)>,
-    /// The last day in which the zone's offset did not change, and its first instant.
-    midnight: Option<(Day, i64)>,
-}
-
-impl Clock {
-    pub fn new(zone: Zone) -> Self {
-        Self { zone, prefix: None, date: None, midnight: None }
-    }
-
-    #[inline(always)]
-    pub fn moment(&mut self, cell: Cell) -> Result<Moment, Problem> {
-        let known = match cell {
-            Cell::Text(text @ Text { len: 12, .. }) => usual_time(text, 0).map(Moment::of_time),
-            Cell::Text(text @ Text { len: 23, .. }) => match self.prefix {
-                Some((prefix, day)) if text.tail.starts_with(&prefix) => usual_time(text, 11)
-                    .map(|time| Moment { day: Some(day), time: Some(time), offset: None }),
-                _ => return self.learn_prefix(text),
-            },
-            Cell::Text(text) => text.all_digits().and_then(Moment::of_number),
-            Cell::Int(number) => Moment::of_number(number),
-            Cell::Moment(moment) => Some(moment),
-            _ => None,
-        };
-        known.map_or_else(|| Moment::parse(cell), Ok)
-    }
-
-    #[cold]
-    fn learn_prefix(&mut self, text: Text) -> Result<Moment, Problem> {
-        let moment = Moment::parse(Cell::Text(text))?;
-        if moment.offset.is_none() && usual_time(text, 11) == moment.time {
-            self.prefix = text.tail.first_chunk().copied().zip(moment.day);
-        }
-        Ok(moment)
-    }
-
-    /// Any date, time or null. A time of day alone takes `day`.
-    #[inline]
-    pub fn timestamp(&mut self, cell: Cell, day: Option<Day>) -> Result<Timestamp, Problem> {
-        match self.moment(cell)? {
-            moment if moment.is_null() => Ok(Timestamp::NULL),
-            moment => self.instant(moment.day.or(day).ok_or(UNDATED)?, moment),
-        }
-    }
-
-    /// The day in a column of dates.
-    #[inline(always)]
-    pub fn day(&mut self, cell: Cell) -> Result<Day, Problem> {
-        let key = match cell {
-            Cell::Text(text @ Text { len: ..16, .. }) => (text.tail.first_chunk())
-                .map(|&bytes| u128::from_le_bytes(bytes) & ((1 << (8 * text.len)) - 1)),
-            Cell::Int(number) => Some(number as u128),
-            Cell::Moment(Moment { day: Some(day), offset: None, .. }) => return Ok(day),
-            _ => None,
-        };
-        match self.date {
-            Some((last, day)) if key == Some(last) => Ok(day),
-            _ => self.learn_day(cell, key),
-        }
-    }
-
-    #[cold]
-    fn learn_day(&mut self, cell: Cell, key: Option<u128>) -> Result<Day, Problem> {
-        let moment = self.moment(cell)?;
-        let mut day = moment.day.ok_or("is not a date such as 2023-02-01")?;
-        if moment.offset.is_some() {
-            let instant = self.instant(day, moment)?;
-            day = Day::of(self.zone.local(instant).date());
-        }
-        self.date = key.map(|key| (key, day));
-        Ok(day)
-    }
-
-    /// The instant of `moment`'s time, or of midnight, on `day`.
-    #[inline(always)]
-    pub fn instant(&mut self, day: Day, moment: Moment) -> Result<Timestamp, Problem> {
-        let time = moment.time.unwrap_or(0);
-        match (moment.offset, self.midnight) {
-            (Some(offset), _) => (i64::from(day.0).checked_mul(Timestamp::DAY))
-                .and_then(|start| start.checked_add(time - i64::from(offset) * Timestamp::SECOND))
-                .map(Timestamp)
-                .ok_or(OUT_OF_RANGE),
-            (None, Some((last, midnight))) if last == day => Ok(Timestamp(midnight + time)),
-            _ => self.learn_midnight(day, time).ok_or(OUT_OF_RANGE),
-        }
-    }
-
-    #[cold]
-    fn learn_midnight(&mut self, day: Day, time: i64) -> Option<Timestamp> {
-        let (start, end) =
-            (self.zone.midnight(day.date())?, self.zone.midnight(Day(day.0 + 1).date())?);
-        if end.0 - start.0 == Timestamp::DAY {
-            self.midnight = Some((day, start.0));
-        }
-        let time = Time::midnight().wrapping_add(SignedDuration::from_nanos(time));
-        self.zone.instant(day.date().to_datetime(time))
     }
 }

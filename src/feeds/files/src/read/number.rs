@@ -7,21 +7,25 @@ const BYTES: u64 = 0x0101_0101_0101_0101;
 const POWERS: [i64; 9] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
 const TOO_LARGE: Problem = "is too large";
 
+#[inline(always)]
+fn above_nine(values: u64) -> u64 {
+    (values.wrapping_add(BYTES * 0x76) | values) & (BYTES * 0x80)
+}
+
 /// A word's bytes as digit values, and how many of its first bytes are digits.
 #[inline(always)]
 pub(crate) fn digits(word: u64) -> (u64, usize) {
     let values = word ^ (BYTES * 0x30);
-    let above_nine = (values.wrapping_add(BYTES * 0x76) | values) & (BYTES * 0x80);
-    (values, above_nine.trailing_zeros() as usize / 8)
+    (values, above_nine(values).trailing_zeros() as usize / 8)
 }
 
 /// The number that the first `count` digit values spell, for a count from 1 to 8.
 #[inline(always)]
 pub(crate) fn value(values: u64, count: usize) -> i64 {
     let ones = values << (64 - 8 * count);
-    let pairs = (ones.wrapping_mul(10) + (ones >> 8)) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs.wrapping_mul(100) + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-    ((fours.wrapping_mul(10_000) + (fours >> 32)) & 0xffff_ffff) as i64
+    let pairs = (ones.wrapping_mul(1 + (10 << 8)) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(1 + (100 << 16)) >> 16) & 0x0000_ffff_0000_ffff;
+    (fours.wrapping_mul(1 + (10_000 << 32)) >> 32) as i64
 }
 
 /// Plain digits with an optional point, as the whole part and the first eight decimals.
@@ -60,6 +64,31 @@ fn plain(text: Text) -> Option<(i64, i64)> {
 }
 
 impl Text<'_> {
+    /// The number, if the text is nothing but up to 8 digits.
+    #[inline(always)]
+    fn few_digits(self) -> Option<i64> {
+        let len = Some(self.len).filter(|len| (1..=8).contains(len))?;
+        let values = (self.word(0)? ^ (BYTES * 0x30)) << (64 - 8 * len);
+        (above_nine(values) == 0).then(|| value(values, 8))
+    }
+
+    /// Units of 0.0001, if the text has at most 8 bytes and 4 decimals, and perhaps no point.
+    #[inline(always)]
+    fn short_decimal(self) -> Option<i64> {
+        let len = Some(self.len).filter(|len| (1..=8).contains(len))?;
+        let values = (self.word(0)? ^ (BYTES * 0x30)) << (64 - 8 * len);
+        let stray = above_nine(values);
+        if stray == 0 {
+            return Some(value(values, 8) * 10_000);
+        }
+        // The digits before the point move up over it.
+        let point = stray.trailing_zeros() - 7;
+        let digits = (values & ((1 << point) - 1)) << 8 | values & (!0xff << point);
+        let places = 7 - point as usize / 8;
+        let is_point = (values >> point) as u8 == b'.' ^ 0x30 && (1..=4).contains(&places);
+        (is_point && above_nine(digits) == 0).then(|| value(digits, 8) * POWERS[4 - places])
+    }
+
     /// The number, if the text is nothing but up to 18 digits.
     #[inline(always)]
     pub fn all_digits(self) -> Option<i64> {
@@ -84,34 +113,44 @@ impl Cell<'_> {
     /// A whole number, which may be written `900.000` or `9e2`. Null is [`NULL_I64`].
     #[inline(always)]
     pub fn integer(self) -> Result<i64, Problem> {
+        self.quick_integer().map_or_else(|| self.exact(0), Ok)
+    }
+
+    #[inline(always)]
+    pub fn quick_integer(self) -> Option<i64> {
         match self {
-            Self::Int(n) => return Ok(n),
-            Self::Text(Text { len: 0, .. }) => return Ok(NULL_I64),
-            Self::Text(text) => {
-                if let Some((whole, 0)) = plain(text) {
-                    return Ok(whole);
-                }
-            }
-            Self::Float(x) if x == f64::from(x as i32) => return Ok(x as i64),
-            _ => {}
+            Self::Int(n) => Some(n),
+            Self::Text(Text { len: 0, .. }) => Some(NULL_I64),
+            Self::Text(text) => match text.few_digits() {
+                None => plain(text).and_then(|(whole, decimals)| (decimals == 0).then_some(whole)),
+                found => found,
+            },
+            Self::Float(x) if x == f64::from(x as i32) => Some(x as i64),
+            _ => None,
         }
-        self.exact(0)
     }
 
     /// Yuan as units of 0.0001, rounded half away from zero. Null is [`NULL_I64`].
     #[inline(always)]
     pub fn yuan(self) -> Result<i64, Problem> {
-        match self {
-            Self::Text(text) => {
-                if let Some((whole @ ..100_000_000_000_000, decimals)) = plain(text) {
-                    return Ok(whole * 10_000 + (decimals + 5_000) / 10_000);
-                }
-            }
-            Self::Float(x @ 0.0..1e8) => return Ok((x * 10_000.0 + 0.5) as i64),
-            Self::Decimal(units @ 0..1_000_000_000_000_000_000, 4) => return Ok(units as i64),
-            _ => {}
-        }
-        self.rounded(4)
+        self.quick_yuan().map_or_else(|| self.rounded(4), Ok)
+    }
+
+    #[inline(always)]
+    pub fn quick_yuan(self) -> Option<i64> {
+        let (whole, decimals) = match self {
+            Self::Text(Text { len: 0, .. }) => return Some(NULL_I64),
+            Self::Text(text) => match text.short_decimal() {
+                None => plain(text)?,
+                found => return found,
+            },
+            Self::Int(whole) => (whole, 0),
+            Self::Float(x @ 0.0..1e8) => return Some((x * 10_000.0 + 0.5) as i64),
+            Self::Decimal(units @ 0.., 4) => return units.try_into().ok(),
+            _ => return None,
+        };
+        let units = i64::from((decimals as u32 + 5_000) / 10_000);
+        (0..100_000_000_000_000).contains(&whole).then(|| whole * 10_000 + units)
     }
 
     /// The number times ten to the `shift`, which must be whole.
