@@ -23,6 +23,7 @@ pub(super) struct Sheet {
     buffer: Vec<u8>,
     zone: Zone,
     rows: u64,
+    finished: bool,
 }
 
 fn naming(path: &Path) -> impl Fn(io::Error) -> io::Error {
@@ -36,7 +37,14 @@ impl Sheet {
         fs::create_dir_all(&output.folder).map_err(naming(&output.folder))?;
         let file = if output.overwrite { File::create(&path) } else { File::create_new(&path) };
         let file = file.map_err(naming(&path))?;
-        Ok(Self { path, file, buffer: format!("{header}\n").into_bytes(), zone, rows: 0 })
+        Ok(Self {
+            path,
+            file,
+            buffer: format!("{header}\n").into_bytes(),
+            zone,
+            rows: 0,
+            finished: false,
+        })
     }
 
     fn end_cell(&mut self) -> &mut Self {
@@ -90,6 +98,16 @@ impl Sheet {
 
     pub fn finish(mut self) -> io::Result<(PathBuf, u64)> {
         self.flush()?;
-        Ok((self.path, self.rows))
+        self.finished = true;
+        Ok((self.path.clone(), self.rows))
+    }
+}
+
+impl Drop for Sheet {
+    /// Part of a day would pass for a whole one, and block the next attempt.
+    fn drop(&mut self) {
+        if !self.finished {
+            let _ = fs::remove_file(&self.path);
+        }
     }
 }

@@ -1,3 +1,4 @@
 mod figures;
+mod files;
 mod publishing;
 mod shapes;
