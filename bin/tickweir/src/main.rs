@@ -1,3 +1,95 @@
-//! A low-latency pipeline for Shanghai and Shenzhen Level-2 ticks.
+//! The command line: argument parsing and wiring only.
 
-fn main() {}
+mod day;
+mod demo;
+mod journal;
+mod options;
+mod output;
+mod replay;
+mod run;
+mod simulate;
+mod status;
+mod tail;
+
+use clap::{Parser, Subcommand};
+use miette::{GraphicalReportHandler, GraphicalTheme, Report};
+use std::io::{self, ErrorKind, IsTerminal};
+use std::process::ExitCode;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a simulated market, with a live table of capital flow and latency
+    Demo(demo::Args),
+    /// Run the live pipeline
+    Run(run::Args),
+    /// Run market files, or a data directory's journal, through the pipeline
+    Replay(replay::Args),
+    /// Print a table's rows from shared memory as CSV
+    Tail(tail::Args),
+    /// Show a pipeline's state, row counts, counters and latencies
+    Status(status::Args),
+    /// Simulate a market: as files, as an SZSE gateway, or pushed into a pipeline
+    Simulate(simulate::Args),
+    /// List, verify, dump or cut the journals of a data directory
+    Journal(journal::Args),
+    /// End the day now: flush, tell the readers, and seal the journal
+    EndDay(day::Args),
+    /// Free the shared memory of a pipeline that is not running
+    Clean(options::Target),
+}
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).init();
+    let outcome = match command {
+        Command::Demo(args) => demo::run(args),
+        Command::Run(args) => run::run(args),
+        Command::Replay(args) => replay::run(args),
+        Command::Tail(args) => tail::run(args),
+        Command::Status(args) => status::run(args),
+        Command::Simulate(args) => simulate::run(args),
+        Command::Journal(args) => journal::run(args),
+        Command::EndDay(args) => day::end(args),
+        Command::Clean(target) => day::clean(target),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(report) if report.is::<ReaderLeft>() => ExitCode::SUCCESS,
+        Err(report) => {
+            let theme = if io::stderr().is_terminal() {
+                GraphicalTheme::unicode()
+            } else {
+                GraphicalTheme::none()
+            };
+            let (handler, mut text) =
+                (GraphicalReportHandler::new_themed(theme).with_wrap_lines(false), String::new());
+            match handler.render_report(&mut text, report.as_ref()) {
+                Ok(()) => eprint!("{text}"),
+                Err(_) => eprintln!("{report}"),
+            }
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Standard output was closed, as by `| head`. That is no failure.
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+#[error("standard output was closed")]
+struct ReaderLeft;
+
+fn stdout_error(error: io::Error) -> Report {
+    match error.kind() {
+        ErrorKind::BrokenPipe => ReaderLeft.into(),
+        _ => miette::miette!("cannot write to standard output: {error}"),
+    }
+}

@@ -117,6 +117,11 @@ impl Market {
         &self.symbols
     }
 
+    /// Whether a writer holds this segment, if only while it starts the next, or has replaced it.
+    pub fn has_writer(&self) -> bool {
+        self.tables.is_held() || !self.tables.segment.is_current()
+    }
+
     pub fn status(&mut self) -> Result<Status, Error> {
         self.reattach()?;
         Ok(self.tables.status())

@@ -6,6 +6,7 @@ use crate::meter::{Counter, Latency};
 use crate::{Config, ConfigError, Recipe};
 use tickweir_client::{Catalog, TableSpec};
 use tickweir_engines::{Context, Plan};
+use tickweir_journal::DayJournal;
 use tickweir_market::{Settings, built_in_schemas};
 use tickweir_schema::{Rejected, Row, Schema, TableId};
 
@@ -32,6 +33,11 @@ impl Blueprint {
         let plan = Plan::compile(&keys.engine, &keys.function, &given, &context)
             .map_err(|error| source.error(error.span, error.message))?;
         Ok(Self { recipe, plan, given })
+    }
+
+    /// As the journal's day was configured.
+    pub fn of_journal(journal: &DayJournal) -> Result<Self> {
+        Ok(Self::new(Recipe::of_journal(&journal.open()?.start().recipe, &journal.file())?)?)
     }
 
     /// Indexed by table id.

@@ -26,8 +26,9 @@ mod stages;
 
 pub use config::{Config, ConfigError, JournalSettings, Placement, Recipe, Threads, Wait};
 pub use consumer::{Consumer, ConsumerError, Output};
+pub use cores::Affinity;
 pub use error::Error;
 pub use meter::Summary;
 pub use pace::{Pacer, Speed};
 pub use pipeline::Pipeline;
-pub use sources::{Control, Followed, Follower, Replay};
+pub use sources::{Control, Followed, Follower, Replay, end_unfinished_day, time_column};

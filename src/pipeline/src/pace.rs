@@ -51,9 +51,16 @@ impl Pacer {
         }
     }
 
+    /// Sleeps until the next row, stamped `time`, is due.
+    pub fn wait(&mut self, time: Timestamp) {
+        if let Some(due) = self.due(time) {
+            std::thread::sleep(due.saturating_duration_since(Instant::now()));
+        }
+    }
+
     /// When the next row, stamped `time`, is due, or `None` if it already is.
     #[inline]
-    pub fn next(&mut self, time: Timestamp) -> Option<Instant> {
+    pub(crate) fn due(&mut self, time: Timestamp) -> Option<Instant> {
         let start = *self.start.get_or_insert_with(Instant::now);
         self.due += match self.speed {
             Speed::PerSecond(rate) => 1.0 / rate,

@@ -6,6 +6,8 @@ use crate::error::Result;
 use crate::stages::guarded;
 use crate::{Config, Control, Error, Output, Replay, Summary, sources};
 use jiff::civil::Date;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 use tickweir_client::writer::{Claim, Publisher};
 use tickweir_engines::Stage;
@@ -48,12 +50,23 @@ impl Pipeline {
         self.blueprint.visible().map(|table| self.blueprint.schema(table))
     }
 
-    /// The tables that the configuration's `tables` names, or all.
-    pub fn published_tables(&self) -> Result<Vec<&Schema>> {
-        let mut tables = self.blueprint.published(&self.config)?;
-        tables.sort();
-        tables.dedup();
-        Ok(tables.into_iter().map(|table| self.blueprint.schema(table)).collect())
+    /// The names of the tables that a replay of `inputs` would publish. Unless this configuration
+    /// replaces a journal's, those of its first day count.
+    pub fn tables_of(&self, inputs: &[PathBuf], date: Option<Date>) -> Result<Vec<String>> {
+        let days =
+            inputs.iter().flat_map(|input| tickweir_journal::days(input).unwrap_or_default());
+        let blueprint = match days.into_iter().find(|day| date.is_none_or(|date| day.date == date))
+        {
+            Some(day) if self.defers_to_journals() => Arc::new(Blueprint::of_journal(&day)?),
+            _ => self.blueprint.clone(),
+        };
+        let tables = BTreeSet::from_iter(blueprint.published(&self.config)?);
+        Ok(tables.into_iter().map(|table| blueprint.schema(table).name.clone()).collect())
+    }
+
+    /// A configuration that says anything about results replaces a journal's: that is a backtest.
+    pub(crate) fn defers_to_journals(&self) -> bool {
+        self.config.recipe.is_empty() && self.blueprint.plan.outputs().is_empty()
     }
 
     /// The cores that a live run would pin its threads to.
@@ -80,7 +93,7 @@ impl Pipeline {
     /// Takes pushed rows and gateway feeds, day after day, until `control` says to stop. The
     /// calling thread is the sequencer's.
     pub fn run(&self, control: &Control) -> Result<Summary> {
-        guarded("sequencer", || sources::run_live(self, control))
+        guarded("sequencer", || sources::run_live(self, control, sources::Until::Stopped))
     }
 
     /// Runs files or journals through the stages: into `output`, or else into shared memory.

@@ -1,12 +1,12 @@
 //! A simulated market as a live feed.
 
-use super::pace::{Pacer, Speed};
 use super::up_to;
 use miette::IntoDiagnostic;
 use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::time::Duration;
 use tickweir_client::{Producer, Sequencing};
+use tickweir_pipeline::{Pacer, Speed};
 use tickweir_schema::{Name, Tick};
 use tickweir_simulator::Simulator;
 use tickweir_szse::{Faults, Gateway, GatewayConfig};

@@ -1,7 +1,6 @@
 //! `tickweir simulate`: a simulated market as files, as a gateway, or pushed into a pipeline.
 
 mod live;
-mod pace;
 
 use clap::{ValueEnum, value_parser};
 use jiff::civil::{Date, Weekday};

@@ -1,14 +1,14 @@
 //! Following a journal as it grows, through the same stages as the live run.
 
+use crate::Output;
 use crate::blueprint::Blueprint;
 use crate::cores::Cores;
 use crate::day::{Day, Setting};
 use crate::error::Result;
 use crate::stages::guarded;
-use crate::{Output, Recipe};
 use std::sync::Arc;
 use tickweir_journal::{DayJournal, Reader};
-use tickweir_schema::Schema;
+use tickweir_schema::{Schema, TableId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Followed {
@@ -30,15 +30,21 @@ pub struct Follower {
 impl Follower {
     /// The tables that a journal's configuration gives.
     pub fn tables(journal: &DayJournal) -> Result<Vec<Schema>> {
-        let blueprint = blueprint(journal, &journal.open()?)?;
+        let blueprint = Blueprint::of_journal(journal)?;
         Ok(blueprint.visible().map(|table| blueprint.schema(table).clone()).collect())
+    }
+
+    /// The tables whose rows a journal holds as they came, by the ids that it gives them.
+    pub fn row_tables(journal: &DayJournal) -> Result<Vec<(TableId, Schema)>> {
+        let blueprint = Blueprint::of_journal(journal)?;
+        Ok(blueprint.row_inputs().map(|table| (table, blueprint.schema(table).clone())).collect())
     }
 
     pub fn open(journal: &DayJournal, output: &Output) -> Result<Self> {
         let reader = journal.open()?;
         let day = Day::start(Setting {
             date: journal.date,
-            blueprint: Arc::new(blueprint(journal, &reader)?),
+            blueprint: Arc::new(Blueprint::of_journal(journal)?),
             cores: &Cores::inline(reader.start().shards.clamp(1, u8::MAX.into()) as usize),
             publisher: None,
             output: Some(output),
@@ -63,8 +69,4 @@ impl Follower {
     pub fn inputs(&self) -> u64 {
         self.day.inputs()
     }
-}
-
-fn blueprint(journal: &DayJournal, reader: &Reader) -> Result<Blueprint> {
-    Ok(Blueprint::new(Recipe::of_journal(&reader.start().recipe, &journal.file())?)?)
 }

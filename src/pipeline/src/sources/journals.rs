@@ -1,7 +1,6 @@
 //! Replaying journals, under their own configuration or under another.
 
 use super::playback::{Playback, SymbolMap};
-use crate::Recipe;
 use crate::blueprint::Blueprint;
 use crate::error::{Result, refuse};
 use jiff::civil::Date;
@@ -30,12 +29,9 @@ pub(super) fn replay(
 fn replay_day(playback: &mut Playback, journal: &DayJournal) -> Result<()> {
     let (pipeline, control) = (playback.pipeline, playback.control);
     let mut reader = journal.open()?;
-    let stored =
-        Arc::new(Blueprint::new(Recipe::of_journal(&reader.start().recipe, &journal.file())?)?);
-    // A configuration that says anything about results replaces the journal's: that is a backtest.
-    let says_nothing =
-        pipeline.config.recipe.is_empty() && pipeline.blueprint.plan.outputs().is_empty();
-    let blueprint = if says_nothing { stored.clone() } else { pipeline.blueprint.clone() };
+    let stored = Arc::new(Blueprint::of_journal(journal)?);
+    let blueprint =
+        if pipeline.defers_to_journals() { &stored } else { &pipeline.blueprint }.clone();
     let tables = match_tables(&stored, &blueprint, journal)?;
     let mut day = playback.start_day(journal.date, blueprint, None, Arc::default())?;
     day.intern_literals()?;

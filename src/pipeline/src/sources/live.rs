@@ -32,6 +32,13 @@ pub(crate) fn reserved_bytes(config: &Config) -> usize {
 }
 
 #[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Until {
+    Stopped,
+    /// The day ends at once.
+    DayEnded,
+}
+
+#[derive(Clone, Copy, PartialEq)]
 enum Outcome {
     Stop,
     EndOfDay,
@@ -56,7 +63,7 @@ struct Today {
     has_rows: bool,
 }
 
-pub(crate) fn run(pipeline: &Pipeline, control: &Control) -> Result<Summary> {
+pub(crate) fn run(pipeline: &Pipeline, control: &Control, until: Until) -> Result<Summary> {
     let config = &pipeline.config;
     let cores = pipeline.cores(true, false)?;
     let _off_pinned_cores = cores.keep_off();
@@ -78,7 +85,7 @@ pub(crate) fn run(pipeline: &Pipeline, control: &Control) -> Result<Summary> {
     let (mut summary, mut lineage) = (Summary::default(), None);
     loop {
         let Some(mut today) = live.open_day(lineage.take())? else { return Ok(summary) };
-        let outcome = live.serve(&mut today)?;
+        let outcome = live.serve(&mut today, until)?;
         let meter = today.day.meter.clone();
         if outcome == Outcome::SegmentDeleted {
             lineage = Some(today.lineage);
@@ -87,7 +94,7 @@ pub(crate) fn run(pipeline: &Pipeline, control: &Control) -> Result<Summary> {
         }
         live.close_day(today, outcome)?;
         summary.add_day(&meter);
-        if outcome == Outcome::Stop || control.is_stopping() {
+        if outcome == Outcome::Stop || until == Until::DayEnded || control.is_stopping() {
             return Ok(summary);
         }
     }
@@ -128,8 +135,7 @@ impl Live<'_> {
     fn choose_journal(&self, store: &Store) -> Result<DayJournal> {
         let (pipeline, date) = (self.pipeline, self.current_date());
         if let Some(journal) = resume::unfinished(store)? {
-            let advice =
-                "restore it, or first end the day: `tickweir end-day` with the old configuration";
+            let advice = "restore it, or first end the day with `tickweir end-day`";
             let same = resume::check_recipe(pipeline, &journal, journal.open()?.start(), advice);
             let is_empty = || {
                 Ok::<_, crate::Error>(
@@ -207,14 +213,14 @@ impl Live<'_> {
         Ok(Some(Today { day, journal, lineage, has_rows }))
     }
 
-    fn serve(&mut self, today: &mut Today) -> Result<Outcome> {
+    fn serve(&mut self, today: &mut Today, until: Until) -> Result<Outcome> {
         if today.day.has_ended() {
             return Ok(Outcome::EndOfDay);
         }
         // Rows that waited while the pipeline was down belong to this day, even if it is over.
         self.take_waiting_rows(today)?;
         let end = self.end_of(today.day.date);
-        if Timestamp::now() >= end {
+        if Timestamp::now() >= end || until == Until::DayEnded {
             return Ok(Outcome::EndOfDay);
         }
         let gateways = Gateways::start(&self.pipeline.config, &today.day)?;

@@ -12,7 +12,9 @@ mod resume;
 mod tables;
 
 pub use follower::{Followed, Follower};
-pub(crate) use live::{reserved_bytes as live_reserved_bytes, run as run_live};
+pub(crate) use live::{Until, reserved_bytes as live_reserved_bytes, run as run_live};
+pub use resume::end_unfinished_day;
+pub use tables::time_column;
 
 use crate::error::{Result, refuse};
 use crate::{Output, Pipeline, Speed, Summary};

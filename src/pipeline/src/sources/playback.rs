@@ -102,7 +102,7 @@ impl<'a> Playback<'a> {
     /// Call before submitting each row: it commits a full batch, and waits for the row's time.
     #[inline(always)]
     pub fn before_row(&mut self, day: &mut Day, time: Timestamp) -> Result<()> {
-        let due = self.pacer.as_mut().and_then(|pacer| pacer.next(time));
+        let due = self.pacer.as_mut().and_then(|pacer| pacer.due(time));
         if due.is_some() || day.is_batch_full() { self.next_batch(day, due) } else { Ok(()) }
     }
 

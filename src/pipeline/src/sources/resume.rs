@@ -1,7 +1,8 @@
 //! Choosing the journal that a live run writes, and making it whole after a crash.
 
+use super::live::Until;
 use crate::error::{Result, refuse};
-use crate::{Pipeline, Recipe};
+use crate::{Config, Control, Pipeline, Placement, Recipe, Threads};
 use jiff::ToSpan;
 use jiff::civil::Date;
 use std::sync::Arc;
@@ -43,6 +44,27 @@ pub(super) fn unfinished(store: &Store) -> Result<Option<DayJournal>> {
         }
     }
     Ok(None)
+}
+
+/// Ends the unfinished day of a pipeline that is not running, under the day's own settings.
+pub fn end_unfinished_day(mut config: Config) -> Result<Option<DayJournal>> {
+    let Some(journal) = unfinished(&Store::lock(&config.data_dir_or_default()?)?)? else {
+        return Ok(None);
+    };
+    let start = journal.open()?.start().clone();
+    config.recipe = Recipe::of_journal(&start.recipe, &journal.file())?;
+    let shards = std::num::NonZeroU8::new(start.shards as u8);
+    config.placement = Placement {
+        threads: Some(Threads::one()),
+        shards,
+        pin: Some(false),
+        ..Placement::default()
+    };
+    (config.journal.enabled, config.szse) = (true, Vec::new());
+    config.published = None;
+    config.shm_budget = None;
+    super::live::run(&Pipeline::new(config)?, &Control::default(), Until::DayEnded)?;
+    Ok(Some(journal))
 }
 
 /// Whether any tick or pushed row has come. Timers start only then.

@@ -19,7 +19,7 @@ pub(super) fn file_options(config: &Config) -> Options {
 }
 
 /// The column that orders a table's rows: `time`, or else its first timestamp.
-pub(super) fn time_column(schema: &Schema) -> Option<&Column> {
+pub fn time_column(schema: &Schema) -> Option<&Column> {
     let times = || schema.columns.iter().filter(|column| column.kind == ColumnType::Timestamp);
     times().find(|column| column.name == "time").or_else(|| times().next())
 }

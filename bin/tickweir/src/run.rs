@@ -1,0 +1,40 @@
+//! `tickweir run`.
+
+use crate::options::{Target, stop_on_signal};
+use std::path::PathBuf;
+use tickweir_pipeline::{Control, Pipeline, Summary};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: Target,
+    /// Where to keep the journal [default: the configuration's, or the user's data folder]
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// Keep no journal: a restart then begins the day afresh
+    #[arg(long, conflicts_with = "data_dir")]
+    no_journal: bool,
+}
+
+pub fn run(args: Args) -> miette::Result<()> {
+    let mut config = args.target.load()?;
+    config.journal.enabled =
+        args.data_dir.is_some() || (config.journal.enabled && !args.no_journal);
+    config.data_dir = args.data_dir.or(config.data_dir);
+    let journal = match config.journal.enabled {
+        true => format!("journal in {}", config.data_dir_or_default()?.display()),
+        false => "no journal".to_owned(),
+    };
+    let pipeline = Pipeline::new(config)?;
+    let (instance, cores) = (&pipeline.config().instance, pipeline.pinned_cores()?);
+    tracing::info!("starting instance `{instance}`: {journal}, pinned cores {cores:?}");
+    let summary = serve(&pipeline, &stop_on_signal()?)?;
+    tracing::info!("stopped after {summary}");
+    Ok(())
+}
+
+/// Runs the pipeline, and beside it the listeners that the configuration names.
+pub fn serve(pipeline: &Pipeline, control: &Control) -> miette::Result<Summary> {
+    let _off_pinned_cores = pipeline.keep_off_pinned_cores()?;
+    Ok(pipeline.run(control)?)
+}

@@ -1,0 +1,9 @@
+//! The `tickweir` binary, driven as users drive it: real processes, files, signals and sockets.
+
+mod days;
+mod demo;
+mod journal_files;
+mod live;
+mod recovery;
+mod replay;
+mod support;
