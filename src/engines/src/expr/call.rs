@@ -33,7 +33,7 @@ const DEFINITIONS: &[(&str, &str, &str)] = &[
     ("dema", "x, window", "2 * ema(x, window) - ema(ema(x, window), window)"),
     ("tema", "x, window", TEMA),
     ("trima", "x, window", "sma(sma(x, div(window + 1, 2)), div(window, 2) + 1)"),
-    ("gdema", "x, n, v", "(1 + v) * ema(x, n) - v * ema(ema(x, n), n)"),
+    ("t3blend", "e, n, v", T3_BLEND),
     ("t3", "x, window, vfactor=1", T3),
     (
         "mtrend",
@@ -46,7 +46,9 @@ const TRUE_RANGE: &str = "CASE WHEN high - low + prev(close) IS NOT NULL \
     THEN greatest(high, prev(close)) - least(low, prev(close)) END";
 const TEMA: &str =
     "3 * (ema(x, window) - ema(ema(x, window), window)) + ema(ema(ema(x, window), window), window)";
-const T3: &str = "gdema(gdema(gdema(x, window, vfactor), window, vfactor), window, vfactor)";
+const T3: &str = "t3_blend(ema(ema(ema(x, window), window), window), window, vfactor)";
+const T3_BLEND: &str = "pow(1 + v, 3) * e - 3 * v * pow(1 + v, 2) * ema(e, n) \
+    + 3 * v * v * (1 + v) * ema(ema(e, n), n) - pow(v, 3) * ema(ema(ema(e, n), n), n)";
 
 /// The user's `[[function]]` sections. One may take the place of a built-in function.
 #[derive(Default)]
