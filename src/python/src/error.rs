@@ -8,6 +8,8 @@ import_exception!(tickweir.errors, MismatchError);
 import_exception!(tickweir.errors, MissedRowsWarning);
 import_exception!(tickweir.errors, NotRunningError);
 import_exception!(tickweir.errors, PermissionDeniedError);
+import_exception!(tickweir.errors, ReplayError);
+import_exception!(tickweir.errors, ReplayWarning);
 import_exception!(tickweir.errors, TimedOutError);
 import_exception!(tickweir.errors, UsageError);
 

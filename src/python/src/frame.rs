@@ -29,6 +29,11 @@ impl Frame {
         Self { batches: chunks.chain(rows.is_empty().then_some(rows)).map(batch).collect() }
     }
 
+    pub fn of_batches(batches: Vec<RecordBatch>) -> Self {
+        assert!(!batches.is_empty(), "a frame needs a schema");
+        Self { batches }
+    }
+
     fn with_money(&self, py: Python, exact: bool) -> Self {
         let convert = |batch: &RecordBatch| {
             let fields = batch.schema_ref().fields().iter();

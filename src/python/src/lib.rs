@@ -6,6 +6,7 @@ mod error;
 mod frame;
 mod market;
 mod producer;
+mod replay;
 mod row;
 mod schema;
 mod subscription;
@@ -18,6 +19,7 @@ mod _native {
         frame::Frame,
         market::{Market, Status, connect},
         producer::Producer,
+        replay::Replayer,
         row::Row,
         schema::Schema,
         subscription::{Event, Subscription},

@@ -18,6 +18,7 @@ from ._native import (
     __version__,
     connect,
 )
+from ._replay import replay, replay_batches
 from .errors import (
     MismatchError,
     MissedRowsWarning,
@@ -54,4 +55,6 @@ __all__ = [
     "UsageError",
     "__version__",
     "connect",
+    "replay",
+    "replay_batches",
 ]

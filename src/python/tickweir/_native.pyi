@@ -14,6 +14,7 @@ __all__ = [
     "Frame",
     "Market",
     "Producer",
+    "Replayer",
     "Row",
     "Schema",
     "Status",
@@ -159,3 +160,18 @@ class Status:
     def rows(self) -> dict[str, int]: ...
     @property
     def counters(self) -> dict[str, int]: ...
+
+@final
+class Replayer:
+    def __new__(
+        cls,
+        inputs: Sequence[str | PathLike[str]],
+        tables: Sequence[str],
+        config: str | PathLike[str] | None,
+        table_files: Sequence[tuple[str, str | PathLike[str]]],
+        date: str | None,
+        frame_rows: int,
+    ) -> Replayer: ...
+    def close(self) -> None: ...
+    def __iter__(self) -> Replayer: ...
+    def __next__(self) -> tuple[str, Frame]: ...
