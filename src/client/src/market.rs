@@ -12,6 +12,10 @@ use std::time::{Duration, Instant};
 use tickweir_schema::{Name, Row, Schema, SymbolId, Symbols};
 use zerocopy::FromBytes;
 
+/// How long a reader that waited for the pipeline has to subscribe and still get its first rows.
+/// Any later, and those would be old rows passing for new.
+const STARTING: Duration = Duration::from_secs(5);
+
 /// Every symbol's latest row as of one place in the table's rings.
 #[derive(Clone, Debug)]
 pub struct Cut {
@@ -28,8 +32,8 @@ pub struct Market {
     symbols: Symbols,
     /// Row types whose layout has been checked against this segment.
     checked: Vec<TypeId>,
-    /// Whether this segment appeared while we waited for it.
-    was_waiting: bool,
+    /// When this segment appeared, if we were waiting for it.
+    awaited_at: Option<Instant>,
     health_check: Every<2>,
 }
 
@@ -59,7 +63,8 @@ impl Market {
         }
         let tables = Arc::new(tables.ok_or_else(|| Error::NotRunning(instance.to_string()))?);
         let (symbols, checked, health_check) = Default::default();
-        Ok(Self { instance, tables, symbols, checked, was_waiting, health_check })
+        let awaited_at = was_waiting.then(Instant::now);
+        Ok(Self { instance, tables, symbols, checked, awaited_at, health_check })
     }
 
     /// Moves to the pipeline's newest segment. Every method that takes `&mut self` does so itself.
@@ -74,7 +79,7 @@ impl Market {
         if !self.tables.segment.is_current()
             && let Some(successor) = Tables::open(&self.instance, Access::Read)?
         {
-            (self.symbols, self.checked, self.was_waiting) = Default::default();
+            (self.symbols, self.checked, self.awaited_at) = Default::default();
             self.tables = Arc::new(successor);
         }
         Ok(())
@@ -158,7 +163,8 @@ impl Market {
 
     fn follow(&self, table: &str, options: &Subscribe) -> Result<RawSubscription, Error> {
         let (instance, tables) = (self.instance.clone(), self.tables.clone());
-        RawSubscription::new(instance, tables, table, options, self.was_waiting)
+        let is_starting = self.awaited_at.is_some_and(|at| at.elapsed() < STARTING);
+        RawSubscription::new(instance, tables, table, options, is_starting)
     }
 
     /// The latest rows of all symbols, and a subscription that starts exactly after them.

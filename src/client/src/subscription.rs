@@ -53,7 +53,8 @@ impl<T> Next<T> {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Start {
-    /// The next row published. A reader that was waiting for the pipeline gets its first rows too.
+    /// The next row published. A reader that was waiting for the pipeline, and subscribes within
+    /// five seconds of its start, gets its first rows too.
     #[default]
     Now,
     /// The day's first row; `Lapped` reports those that the rings no longer hold.
