@@ -45,9 +45,9 @@ int main(int argc, char **argv) {
   // This SDK subscribes by symbol, so its sequence numbers have holes.
   check(tw_producer_open(market, TW_SEQUENCING_SPARSE, &producer));
 
-  // One order buys from six others.
-  for (int64_t seller = 1; seller <= 6; seller++) {
-    on_trade(producer, &(sdk_trade){"600519.SH", 1, 10 + 3 * seller, 1801.01, 100, 9, seller});
+  // One order buys from eleven others.
+  for (int64_t seller = 1; seller <= 11; seller++) {
+    on_trade(producer, &(sdk_trade){"600000.SH", 1, 20 + 3 * seller, 10.01, 20000, 20, seller});
   }
 
   check(tw_flush(producer, 5000));
