@@ -1,0 +1,114 @@
+//! The log, as a recovering RDB uses it.
+
+use crate::plant::*;
+use crate::q::*;
+use std::fs;
+use std::path::Path;
+use tickweir_kdb::log::LogFile;
+use tickweir_kdb::wire::Order;
+
+const NAME: &str = "sym2024.08.22";
+
+/// The `size` of every trade in a log's first `messages`.
+fn sizes(path: &Path, messages: usize) -> Vec<i64> {
+    let log = LogFile::open(path).unwrap();
+    let records: Vec<_> =
+        log.records().take(messages).map(|record| record.unwrap().update.unwrap().1).collect();
+    assert_eq!(records.len(), messages);
+    records
+        .into_iter()
+        .flat_map(|data| Q::of(data).unwrap().item(3).items())
+        .map(|size| size.as_long())
+        .collect()
+}
+
+fn count(plant: &Plant) -> usize {
+    plant.client().ask(string(".u.i")).as_long() as usize
+}
+
+#[test]
+fn the_file_is_what_q_would_write() {
+    let plant = Plant::start("log = true");
+    plant.client().publish(trades(0, &["A", "B"]));
+    assert_eq!(count(&plant), 1);
+    let record = list([symbol("upd"), symbol("trade"), list(trades(0, &["A", "B"]))]);
+    let expected = [from_hex("ff01000000000000"), record.bytes(Order::Little)].concat();
+    assert_eq!(fs::read(plant.log_path(NAME)).unwrap(), expected);
+    assert_eq!(
+        LogFile::open(&plant.log_path(NAME)).unwrap().date(),
+        Some(jiff::civil::date(2024, 8, 22))
+    );
+}
+
+#[test]
+fn a_joiner_gets_every_row_once_from_the_log_and_then_live() {
+    for batch in ["0s", "3ms"] {
+        let plant = Plant::start(&format!("log = true\nbatch = '{batch}'"));
+        let (mut feed, mut joiners) = (plant.client(), Vec::new());
+        for n in 0..400 {
+            feed.tell(call(".u.upd", "trade", list(trades(n, &["A"]))));
+            if n % 80 == 40 {
+                let mut rdb = plant.client();
+                let position = rdb.ask(string("(.u.sub[`;`];`.u `i`L)")).item(1);
+                assert_eq!(
+                    position.item(1),
+                    symbol(&format!(":{}", plant.log_path(NAME).display()))
+                );
+                joiners
+                    .push((sizes(&plant.log_path(NAME), position.item(0).as_long() as usize), rdb));
+            }
+        }
+        for (mut seen, mut rdb) in joiners {
+            while seen.len() < 400 {
+                seen.extend(rdb.pushed().item(2).item(3).items().iter().map(Q::as_long));
+            }
+            assert_eq!(seen, (0..400).collect::<Vec<_>>());
+        }
+    }
+}
+
+#[test]
+fn a_restart_cuts_a_torn_tail_and_catches_up_from_the_rings() {
+    let mut plant = Plant::start("log = true");
+    let path = plant.log_path(NAME);
+    plant.client().publish(trades(0, &["A", "B"]));
+    plant.stop();
+    fs::write(&path, [fs::read(&path).unwrap(), vec![0, 0, 3]].concat()).unwrap();
+    let problem =
+        LogFile::open(&path).unwrap().records().last().unwrap().err().unwrap().to_string();
+    assert!(problem.contains("record 2, at byte 108, is damaged"), "{problem}");
+    plant.pipeline().publish_trades("C", 1);
+    plant.serve("log = true");
+    assert_eq!(sizes(&path, count(&plant)), [0, 1, NULL]);
+    assert!(LogFile::open(&path).unwrap().records().all(|record| record.is_ok()));
+}
+
+#[test]
+fn a_log_that_cannot_be_continued_is_kept_and_rebuilt() {
+    let mut plant = Plant::start("log = true");
+    plant.client().publish(trades(0, &["A", "B"]));
+    plant.stop();
+    let old = fs::read(plant.log_path(NAME)).unwrap();
+    plant.serve("log = true\ntime = 'timestamp'");
+    assert_eq!(sizes(&plant.log_path(NAME), count(&plant)), [0, 1]);
+    assert_eq!(fs::read(plant.log_path("sym2024.08.22.old1")).unwrap(), old);
+}
+
+#[test]
+fn a_log_with_a_hole_is_refused_until_the_next_day(0) {
+    let mut plant = Plant::start("log = true");
+    plant.client().confirm();
+    plant.stop();
+    plant.pipeline().publish_trades("A", 2 * SLOTS);
+    for _ in 0..2 {
+        plant.stop();
+        plant.serve("log = true");
+        let refusal = plant.client().ask(string("(.u.sub[`;`];`.u `i`L)"));
+        assert_eq!(refusal.error(), "today's log lacks 4608 rows; subscribe without it");
+    }
+    let mut subscriber = plant.subscriber(".u.sub[`quote;`]");
+    plant.pipeline().next_day(0);
+    assert_eq!(subscriber.pushed().item(0), symbol(".u.end"));
+    plant.client().publish(trades(5, &["A"]));
+    assert_eq!(sizes(&plant.log_path("sym2024.08.23"), count(&plant)), [5]);
+}
