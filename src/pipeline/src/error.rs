@@ -18,6 +18,8 @@ pub enum Error {
     SharedMemory(#[from] tickweir_client::Error),
     #[error(transparent)]
     Gateway(#[from] tickweir_szse::ClientError),
+    #[error(transparent)]
+    Kdb(#[from] tickweir_kdb::Error),
     #[error("{0}")]
     Consumer(ConsumerError),
     #[error("thread `{thread}` died: {cause}")]

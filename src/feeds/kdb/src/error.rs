@@ -20,6 +20,9 @@ pub enum Error {
         path.display()
     )]
     DamagedLog { path: PathBuf, record: u64, offset: usize, problem: WireError },
+    /// As a tickerplant that is killed, or still running, leaves it.
+    #[error("{}: its last {bytes} bytes, from record {record} on, are no whole record", path.display())]
+    TornLog { path: PathBuf, record: u64, bytes: usize },
     #[error("{}: {error}", path.display())]
     Io { path: PathBuf, error: io::Error },
     #[error("the pipeline's day and time zone, {0}, cannot be used")]

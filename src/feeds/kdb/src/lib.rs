@@ -20,7 +20,7 @@ pub use error::Error;
 pub use server::Server;
 
 /// A peer's bytes, made short and safe for a message.
-fn shown(text: &[u8]) -> String {
+pub fn shown(text: &[u8]) -> String {
     let start = String::from_utf8_lossy(&text[..text.len().min(64)]);
     start.replace(char::is_control, "\u{fffd}")
 }

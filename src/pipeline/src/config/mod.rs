@@ -20,6 +20,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tickweir_client::Instance;
 use tickweir_files::LayoutConfig;
+use tickweir_kdb::KdbConfig;
 use tickweir_szse::ClientConfig;
 use toml::Spanned;
 
@@ -40,6 +41,7 @@ pub struct Config {
     pub recipe: Recipe,
     pub layouts: Vec<LayoutConfig>,
     pub szse: Vec<ClientConfig>,
+    pub kdb: Option<KdbConfig>,
     /// The tables that go to shared memory; `None` for all.
     pub(crate) published: Option<Vec<Spanned<String>>>,
     pub(crate) source: Source,
@@ -82,6 +84,7 @@ struct Keys {
     placement: Placement,
     layout: Vec<LayoutConfig>,
     szse: Vec<ClientConfig>,
+    kdb: Option<KdbConfig>,
     zone: IgnoredAny,
     max_symbols: IgnoredAny,
     sequencing: IgnoredAny,
@@ -90,7 +93,6 @@ struct Keys {
     table: IgnoredAny,
     engine: IgnoredAny,
     function: IgnoredAny,
-    kdb: IgnoredAny,
     monitor: IgnoredAny,
     history: IgnoredAny,
     analytics: IgnoredAny,
@@ -130,6 +132,9 @@ impl Config {
         for gateway in &mut keys.szse {
             gateway.password_file = gateway.password_file.as_ref().map(|file| source.resolve(file));
         }
+        if let Some(kdb) = &mut keys.kdb {
+            kdb.users = kdb.users.as_ref().map(|file| source.resolve(file));
+        }
         Ok(Self {
             instance: source.convert(&keys.instance, str::parse)?.unwrap_or_default(),
             data_dir: keys.data_dir.map(|dir| source.resolve(&dir)),
@@ -141,6 +146,7 @@ impl Config {
             recipe: Recipe::read(source.clone())?,
             layouts: keys.layout,
             szse: keys.szse,
+            kdb: keys.kdb,
             published: keys.tables,
             source,
         })

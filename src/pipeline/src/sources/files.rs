@@ -17,16 +17,16 @@ use tickweir_journal::{DayJournal, Record, Store};
 use tickweir_schema::{Tick, Timestamp};
 use zerocopy::IntoBytes;
 
-struct Run<'a, 'b> {
-    playback: &'a mut Playback<'b>,
-    store: Option<Arc<Store>>,
-    tables: Vec<TableInput>,
+pub(super) struct Run<'a, 'b> {
+    pub playback: &'a mut Playback<'b>,
+    pub store: Option<Arc<Store>>,
+    pub tables: Vec<TableInput>,
 }
 
 /// A day, with what is needed only while files feed it.
-struct FileDay {
-    day: Day,
-    map: SymbolMap,
+pub(super) struct FileDay {
+    pub day: Day,
+    pub map: SymbolMap,
     journal: Option<DayJournal>,
     /// What the date's other journals hold, if it has any.
     overlap: Option<Overlap>,
@@ -98,7 +98,7 @@ pub(super) fn replay(playback: &mut Playback, replay: &Replay) -> Result<()> {
 
 impl Run<'_, '_> {
     /// `first` is the day's first row, by which its journal is known again.
-    fn start_day(&mut self, date: Date, first: &[u8]) -> Result<FileDay> {
+    pub fn start_day(&mut self, date: Date, first: &[u8]) -> Result<FileDay> {
         let (pipeline, meter) = (self.playback.pipeline, Arc::<Meter>::default());
         let (mut recorder, mut journal, mut overlap, mut lineage) =
             (Recorder::Off, None, None, None);
@@ -134,14 +134,17 @@ impl Run<'_, '_> {
         Ok(FileDay { day, map: SymbolMap::default(), journal, overlap })
     }
 
-    fn submit_ticks(&mut self, today: &mut FileDay, batch: &Batch) -> Result<()> {
+    /// Removes the journal of a day that is refused.
+    pub fn discard(&self, today: &FileDay) -> Result<()> {
+        let mut journals = self.store.iter().zip(&today.journal);
+        Ok(journals.try_for_each(|(store, journal)| store.remove(journal))?)
+    }
+
+    pub fn submit_ticks(&mut self, today: &mut FileDay, batch: &Batch) -> Result<()> {
         if let Some(overlap) = &today.overlap
             && let Err(error) = overlap.check(batch.ticks, batch.symbols)
         {
-            self.store
-                .iter()
-                .zip(&today.journal)
-                .try_for_each(|(store, journal)| store.remove(journal))?;
+            self.discard(today)?;
             return Err(error);
         }
         let (day, sequencing) =
@@ -176,7 +179,7 @@ impl Run<'_, '_> {
         Ok(())
     }
 
-    fn finish_day(
+    pub fn finish_day(
         &mut self,
         FileDay { mut day, journal, .. }: FileDay,
         until: Timestamp,

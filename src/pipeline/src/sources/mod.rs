@@ -4,6 +4,7 @@ mod files;
 mod follower;
 mod gateways;
 mod journals;
+mod kdb_logs;
 mod live;
 mod overlap;
 mod playback;
@@ -76,7 +77,9 @@ pub(crate) fn replay(
         }
     }
     let mut playback = Playback::new(pipeline, replay.speed, output, control)?;
-    if days.is_empty() {
+    if days.is_empty() && kdb_logs::are_among(&others) {
+        kdb_logs::replay(&mut playback, replay)?;
+    } else if days.is_empty() {
         files::replay(&mut playback, replay)?;
     } else if others.is_empty() && replay.tables.is_empty() && replay.data_dir.is_none() {
         journals::replay(&mut playback, days, replay.date)?;

@@ -70,6 +70,11 @@ impl Day {
         self.date
     }
 
+    /// The date of a q timestamp.
+    pub(crate) fn date_of(local: i64) -> Date {
+        EPOCH.saturating_add(SignedDuration::from_nanos(local)).date()
+    }
+
     /// The date as q counts it.
     pub fn number(&self) -> i64 {
         self.midnight_local / Timestamp::DAY

@@ -25,9 +25,8 @@ pub struct Hub<'a> {
     /// Zero if rows are published as they come.
     batch: Duration,
     next_beat: Instant,
-    /// Rows read since the log's bookmark, and how many the smallest ring is sure to keep.
+    /// Rows read since the log's bookmark.
     unmarked_rows: usize,
-    max_unmarked_rows: usize,
     stop: &'a AtomicBool,
 }
 
@@ -61,13 +60,13 @@ impl<'a> Hub<'a> {
         let log = open_log(&log_directory, &day, lineage, &tables)?;
         let topic = |table: Table| {
             let subscription = follow(&mut market, &table, log.as_ref())?;
-            Ok(Topic::new(table, subscription))
+            let spec = market.catalog().tables.iter().rfind(|spec| spec.schema == *table.schema());
+            Ok(Topic::new(table, subscription, spec.map_or(0, |spec| spec.slots)))
         };
         let topics = tables.into_iter().map(topic).collect::<Result<_, Error>>()?;
         Ok(Self {
             topics,
             outlet: Outlet { clients: Default::default(), log, day, names: vec![Name::NULL] },
-            max_unmarked_rows: smallest_ring(&market) / 4,
             market,
             lineage,
             log_directory,
@@ -84,6 +83,12 @@ impl<'a> Hub<'a> {
 
     pub fn is_idle(&self) -> bool {
         !self.topics.iter().any(|topic| topic.is_wanted(&self.outlet))
+    }
+
+    /// How many rows may go unread with no fear of a lap: a quarter of the smallest ring in use.
+    pub fn safe_rows(&self) -> usize {
+        let wanted = self.topics.iter().filter(|topic| topic.is_wanted(&self.outlet));
+        wanted.map(|topic| topic.slots.div_ceil(4)).min().unwrap_or(usize::MAX)
     }
 
     pub fn topic(&self, name: &[u8]) -> Option<usize> {
@@ -130,7 +135,7 @@ impl<'a> Hub<'a> {
             self.publish_all();
             self.mark_log();
         }
-        if self.unmarked_rows >= self.max_unmarked_rows {
+        if self.unmarked_rows >= self.safe_rows() {
             self.mark_log();
         }
         if self.topics.iter().any(|topic| topic.day_ended) {
@@ -233,12 +238,6 @@ impl<'a> Hub<'a> {
         }
         Ok(())
     }
-}
-
-/// Rows in the smallest ring of any table.
-pub fn smallest_ring(market: &Market) -> usize {
-    let published = market.catalog().tables.iter().filter(|table| table.rings > 0);
-    published.map(|table| table.slots).min().unwrap_or(0)
 }
 
 /// The pipeline's day and its lineage.

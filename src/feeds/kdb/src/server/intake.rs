@@ -4,7 +4,7 @@
 //! remembers what it pushed and reads it back in that order: subscribers get a message for each
 //! update, in order across tables, and a fast feed cannot lap its own subscribers.
 
-use super::hub::{Hub, smallest_ring};
+use super::hub::Hub;
 use crate::rows::{Table, Update};
 use crate::wire::Value;
 use crate::{Error, shown};
@@ -16,6 +16,8 @@ use zerocopy::IntoBytes;
 
 /// Records are made this many bytes at a time, which stay in cache.
 const CHUNK_BYTES: usize = 64 * 1024;
+/// The most rows that are pushed before any is read back: half of a push ring.
+const MAX_AHEAD: usize = 2048;
 /// How long rows that the pipeline has taken may take to appear, before it is held to have refused
 /// them. Should they come later, they are only grouped differently.
 const PATIENCE: Duration = Duration::from_millis(50);
@@ -79,15 +81,13 @@ struct Pusher {
 }
 
 impl Intake {
-    /// `tables` are the catalog's, in its order.
     pub fn new(market: &mut Market, tables: &[Table], hub: &Hub) -> Result<Self, Error> {
         let producer = market.producer()?;
-        let max_ahead = (smallest_ring(market) / 4).clamp(1, 2048);
         let input = |table: &Table| {
             let target = producer.table(table.name()).ok()?;
             // Ticks may be dropped as duplicates, or held back for a missing one.
             let topic = hub.topic(table.name().as_bytes()).filter(|_| table.name() != Tick::TABLE);
-            let chunk_rows = (CHUNK_BYTES / table.record_size()).clamp(1, max_ahead);
+            let chunk_rows = (CHUNK_BYTES / table.record_size()).max(1);
             Some(Input { table: table.clone(), target, topic, chunk_rows })
         };
         let inputs = tables.iter().filter(|table| table.name() != Rejected::TABLE);
@@ -95,7 +95,7 @@ impl Intake {
             inputs: inputs.filter_map(input).collect(),
             rejected: producer.table(Rejected::TABLE).ok(),
             records: Vec::new(),
-            pusher: Pusher { producer, expected: VecDeque::new(), ahead: 0, max_ahead },
+            pusher: Pusher { producer, expected: VecDeque::new(), ahead: 0, max_ahead: 1 },
         })
     }
 
@@ -109,7 +109,7 @@ impl Intake {
             return Err(Failure::Refused(Refusal::new(Reason::UNKNOWN_TABLE, name, detail)));
         };
         let refuse = |detail| Failure::Refused(Refusal::new(Reason::INVALID, name, detail));
-        let (records, rows) = (&mut self.records, input.chunk_rows);
+        let (records, rows) = (&mut self.records, input.chunk_rows.min(self.pusher.max_ahead));
         let mut update = Update::new(&input.table, data, Timestamp::now).map_err(refuse)?;
         if update.remaining() <= rows {
             update.next_records(&hub.outlet.day, rows, records).map_err(refuse)?;
@@ -144,11 +144,7 @@ impl Intake {
 
     /// Does that, and waits until the pipeline has taken everything.
     pub fn confirm(&mut self, hub: &mut Hub) -> Result<(), Failure> {
-        self.pusher.read_back(hub)?;
-        while !self.pusher.is_taken(hub)? {
-            hub.pump()?;
-        }
-        Ok(())
+        self.pusher.confirm(hub)
     }
 }
 
@@ -191,10 +187,20 @@ impl Pusher {
     fn count(&mut self, rows: usize, hub: &mut Hub) -> Result<(), Failure> {
         self.ahead += rows;
         if self.ahead >= self.max_ahead {
-            self.read_back(hub)?;
-            hub.pump()?;
+            self.confirm(hub)?;
         }
         Ok(())
+    }
+
+    fn confirm(&mut self, hub: &mut Hub) -> Result<(), Failure> {
+        self.read_back(hub)?;
+        loop {
+            let is_taken = self.is_taken(hub)?;
+            hub.pump()?;
+            if is_taken {
+                return Ok(());
+            }
+        }
     }
 
     /// Waits briefly for the pipeline to take every row.
@@ -209,7 +215,7 @@ impl Pusher {
     }
 
     fn read_back(&mut self, hub: &mut Hub) -> Result<(), Failure> {
-        self.ahead = 0;
+        (self.ahead, self.max_ahead) = (0, hub.safe_rows().min(MAX_AHEAD));
         let (mut backoff, mut taken_at) = (Backoff::default(), None);
         while let Some(next) = self.expected.front_mut() {
             let (topic, rows) = (next.topic, hub.read(next.topic, next.rows)?);

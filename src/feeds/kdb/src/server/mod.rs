@@ -81,7 +81,10 @@ impl Server {
     pub fn serve(self, stop: &AtomicBool) -> Result<(), Error> {
         let Self { listener, address, config, users, instance, log_directory } = self;
         let Some(mut market) = await_pipeline(&instance, stop)? else { return Ok(()) };
-        let tables = config.describe(market.catalog().tables.iter().map(|table| &table.schema))?;
+        let tables = {
+            let in_use = market.catalog().tables.iter().filter(|spec| spec.rings > 0 || spec.input);
+            config.describe(in_use.map(|spec| &spec.schema))?
+        };
         let hub_market = Market::connect(instance.as_str())?;
         let hub = Hub::new(hub_market, tables.clone(), &config, log_directory, stop)?;
         let mut running = Running {
@@ -103,7 +106,8 @@ impl Server {
 
 /// Absolute, since subscribers open the log from directories of their own.
 fn make_log_directory(data_dir: Option<&Path>) -> Result<PathBuf, Error> {
-    let directory = data_dir.ok_or_else(|| Error::config("log", "needs a `data_dir`"))?.join("kdb");
+    let directory =
+        data_dir.ok_or_else(|| Error::config("log", "needs the journal to be on"))?.join("kdb");
     (std::fs::create_dir_all(&directory).and_then(|()| directory.canonicalize()))
         .map_err(Error::io(&directory))
 }

@@ -133,7 +133,6 @@ impl Running<'_> {
         };
         // An answer vouches for every update before it.
         self.intake.confirm(&mut self.hub)?;
-        self.hub.pump()?;
         self.hub.watch_day()?;
         let (mut response, mut outcome) = (Vec::new(), Ok(()));
         response

@@ -35,6 +35,8 @@ struct Subscriber {
 pub struct Topic {
     pub table: Table,
     pub subscription: RawSubscription,
+    /// Rows that each of its rings holds.
+    pub slots: usize,
     /// Whether its last row of the day has been read.
     pub day_ended: bool,
     subscribers: Vec<Subscriber>,
@@ -50,7 +52,7 @@ pub struct Topic {
 }
 
 impl Topic {
-    pub fn new(table: Table, subscription: RawSubscription) -> Self {
+    pub fn new(table: Table, subscription: RawSubscription, slots: usize) -> Self {
         let mut head = Vec::new();
         head.put_list(3).put_symbol("upd").put_symbol(table.name());
         let log_head_bytes = head.len();
@@ -59,6 +61,7 @@ impl Topic {
             key_offset: table.schema().key().map(|key| key.offset),
             table,
             subscription,
+            slots,
             day_ended: false,
             subscribers: Vec::new(),
             rows: Vec::new(),

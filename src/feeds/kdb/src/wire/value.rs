@@ -36,6 +36,18 @@ impl<'a> Value<'a> {
             _ => None,
         }
     }
+
+    /// The types in an update's data, for someone who must declare its table.
+    pub fn column_types(self) -> String {
+        let (Self::List(columns) | Self::Table { columns, .. }) = self else {
+            return self.to_string();
+        };
+        let name = |column: Value| match column {
+            Value::Atom(items) | Value::Vector(items) => items.kind.to_string(),
+            other => other.to_string(),
+        };
+        columns.iter().take(256).map(name).collect::<Vec<_>>().join(", ")
+    }
 }
 
 /// The type, in q's words.

@@ -49,7 +49,7 @@ fn bad_settings_are_refused_before_listening() {
     assert!(refusal("listen = '5010'").starts_with("[kdb] `listen` must be host:port"));
     assert!(refusal("").starts_with("[kdb] `listen` is missing"));
     let local = |setting: &str| refusal(&format!("listen = '127.0.0.1:0'\n{setting}"));
-    assert_eq!(local("log = true"), "[kdb] `log` needs a `data_dir`");
+    assert_eq!(local("log = true"), "[kdb] `log` needs the journal to be on");
     assert_eq!(local("max_message = '3 GiB'"), "[kdb] `max_message` must be from 1 KiB to 2 GiB");
     assert_eq!(local("batch = '-1s'"), "[kdb] `batch` must be 0s to 1h");
     for (text, expected) in [

@@ -76,7 +76,7 @@ fn a_restart_cuts_a_torn_tail_and_catches_up_from_the_rings() {
     fs::write(&path, [fs::read(&path).unwrap(), vec![0, 0, 3]].concat()).unwrap();
     let problem =
         LogFile::open(&path).unwrap().records().last().unwrap().err().unwrap().to_string();
-    assert!(problem.contains("record 2, at byte 108, is damaged"), "{problem}");
+    assert!(problem.contains("its last 3 bytes, from record 2 on"), "{problem}");
     plant.pipeline().publish_trades("C", 1);
     plant.serve("log = true");
     assert_eq!(sizes(&path, count(&plant)), [0, 1, NULL]);
