@@ -15,7 +15,7 @@ use tickweir_journal::{Record, Store};
 use tickweir_kdb::log::LogFile;
 use tickweir_kdb::rows::{Day as Calendar, Table, Update};
 use tickweir_kdb::{shown, wire};
-use tickweir_schema::{Reason, Rejected, Symbols, TableId, Tick, Timestamp, Value};
+use tickweir_schema::{Exchange, Reason, Rejected, Symbols, TableId, Tick, Timestamp, Value};
 use zerocopy::{FromBytes, IntoBytes};
 
 const CHUNK_ROWS: usize = 1024;
@@ -180,6 +180,7 @@ impl Loader<'_, '_> {
             }
             self.applied += 1;
             if let Some(tick) = Tick::read_from_bytes(&row).ok().filter(|_| id == TableId::TICK) {
+                let tick = Tick { exchange: Exchange::of_symbol(names[0].bytes()), ..tick };
                 let batch = Batch { date: today.day.date, ticks: &[tick], symbols: &self.symbols };
                 self.run.submit_ticks(today, &batch)?;
                 continue;

@@ -95,7 +95,7 @@ fn a_log_that_cannot_be_continued_is_kept_and_rebuilt() {
 }
 
 #[test]
-fn a_log_with_a_hole_is_refused_until_the_next_day(0) {
+fn a_log_with_a_hole_is_refused_until_the_next_day() {
     let mut plant = Plant::start("log = true");
     plant.client().confirm();
     plant.stop();
