@@ -118,7 +118,11 @@ impl Cells<'_> {
         let mut store = |count| {
             self.put(self.day.instant(scale, count).ok_or_else(|| out_of_range(count, items.kind))?)
         };
-        if items.kind != Type::Datetime {
+        if items.kind.width() == Some(4) {
+            let is_infinite = |n: i64| n.unsigned_abs() == i32::MAX as u64;
+            return items
+                .try_integers(|n| store(if is_infinite(n) { n.signum() * i64::MAX } else { n }));
+        } else if items.kind != Type::Datetime {
             return items.try_integers(store);
         }
         items.try_floats(|days| {

@@ -132,7 +132,7 @@ impl Plant {
         let claim = Claim::take(&instance).unwrap();
         let inlets = Inlets::open(&claim, 0o600).unwrap();
         let (day, (symbols, rejected, swallowing)) = (20240822, Default::default());
-        let (mut publisher, rings) = Pipeline::open_day(&claim, day);
+        let (publisher, rings) = Pipeline::open_day(&claim, day);
         publisher.reveal(0o600).unwrap();
         let pipeline =
             Pipeline { claim, inlets, publisher, rings, symbols, day, rejected, swallowing };
