@@ -3,6 +3,7 @@
 mod day;
 mod demo;
 mod journal;
+mod kdb;
 mod options;
 mod output;
 mod replay;

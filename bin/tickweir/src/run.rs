@@ -36,5 +36,5 @@ pub fn run(args: Args) -> miette::Result<()> {
 /// Runs the pipeline, and beside it the listeners that the configuration names.
 pub fn serve(pipeline: &Pipeline, control: &Control) -> miette::Result<Summary> {
     let _off_pinned_cores = pipeline.keep_off_pinned_cores()?;
-    Ok(pipeline.run(control)?)
+    crate::kdb::beside(pipeline, control, || Ok(pipeline.run(control)?))
 }
