@@ -1,6 +1,7 @@
 //! The command line: argument parsing and wiring only.
 
 mod day;
+mod db;
 mod demo;
 mod journal;
 mod kdb;
@@ -45,6 +46,10 @@ enum Command {
     Journal(journal::Args),
     /// End the day now: flush, tell the readers, and seal the journal
     EndDay(day::Args),
+    /// Keep today queryable, and seal days as Parquet
+    History(db::Args),
+    /// Query today and past days with SQL
+    Sql(db::Args),
     /// Free the shared memory of a pipeline that is not running
     Clean(options::Target),
 }
@@ -61,6 +66,8 @@ fn main() -> ExitCode {
         Command::Simulate(args) => simulate::run(args),
         Command::Journal(args) => journal::run(args),
         Command::EndDay(args) => day::end(args),
+        Command::History(args) => db::run("history", args),
+        Command::Sql(args) => db::run("sql", args),
         Command::Clean(target) => day::clean(target),
     };
     match outcome {
