@@ -177,19 +177,17 @@ impl<'a> Hub<'a> {
         self.outlet.clients.iter_mut().for_each(|client| client.send_unless_blocked());
     }
 
-    /// Passes on the last rows of a pipeline that has stopped.
-    pub fn finish(&mut self) -> Result<(), Error> {
+    /// Passes on the last rows of a pipeline that has stopped. Only a successor in another process
+    /// could keep that going until `deadline`.
+    pub fn finish(&mut self, deadline: Instant) -> Result<(), Error> {
         let last = self.market.status()?;
-        while self.lineage != last.lineage {
-            self.pump()?;
-            self.watch_day()?;
-        }
         let behind = |hub: &Self| {
             let is_behind = |topic: &Topic| !topic.day_ended && topic.subscription.backlog() > 0;
             hub.topics.iter().any(|topic| topic.is_wanted(&hub.outlet) && is_behind(topic))
         };
-        while behind(self) {
+        while (self.lineage != last.lineage || behind(self)) && Instant::now() < deadline {
             self.pump()?;
+            self.watch_day()?;
         }
         if last.state == WriterState::DayEnded {
             self.end_day();

@@ -22,7 +22,7 @@ const MAX_AHEAD: usize = 2048;
 /// them. Should they come later, they are only grouped differently.
 const PATIENCE: Duration = Duration::from_millis(50);
 
-/// Why a message had no effect, or, if the pipeline has stopped, is not known to have had one.
+/// Why a message had no effect.
 pub struct Refusal {
     pub reason: Reason,
     pub table: String,
@@ -37,16 +37,14 @@ impl Refusal {
 
 pub enum Failure {
     Refused(Refusal),
+    /// Rows that it has not taken wait for its next start.
     PipelineStopped,
     Server(Error),
 }
 
 impl<E: Into<Error>> From<E> for Failure {
     fn from(error: E) -> Self {
-        match error.into() {
-            Error::Client(tickweir_client::Error::WriterGone) => Self::PipelineStopped,
-            error => Self::Server(error),
-        }
+        Self::Server(error.into())
     }
 }
 
@@ -205,11 +203,11 @@ impl Pusher {
 
     /// Waits briefly for the pipeline to take every row.
     fn is_taken(&mut self, hub: &Hub) -> Result<bool, Failure> {
+        use tickweir_client::Error::{TimedOut, WriterGone};
         match self.producer.flush(Duration::from_micros(200)) {
-            Err(tickweir_client::Error::TimedOut) if hub.is_stopping() => {
-                Err(Failure::PipelineStopped)
-            }
-            Err(tickweir_client::Error::TimedOut) => Ok(false),
+            Err(TimedOut | WriterGone) if hub.is_stopping() => Err(Failure::PipelineStopped),
+            // A pipeline that is making its segments again is gone for a moment.
+            Err(TimedOut | WriterGone) => Ok(false),
             flushed => Ok(flushed.map(|()| true)?),
         }
     }

@@ -95,7 +95,6 @@ impl Server {
             config,
             users,
             warnings: Warnings { since: Instant::now(), count: 0 },
-            pipeline_stopped: false,
         };
         // It would keep this day's segment in memory for good.
         drop(market);
@@ -133,7 +132,6 @@ struct Running<'a> {
     hub: Hub<'a>,
     intake: Intake,
     warnings: Warnings,
-    pipeline_stopped: bool,
 }
 
 impl Running<'_> {
@@ -141,7 +139,7 @@ impl Running<'_> {
         let (mut pause, mut ready) = (Duration::ZERO, Vec::new());
         let (mut next_chores, mut busy_until) = (Instant::now(), Instant::now());
         let mut accepting = true;
-        while !self.hub.is_stopping() && !self.pipeline_stopped {
+        while !self.hub.is_stopping() {
             let has_callers = self.wait(pause, accepting, &mut ready)?;
             let now = Instant::now();
             if now >= next_chores {
@@ -238,12 +236,9 @@ impl Running<'_> {
     }
 
     fn finish(mut self) -> Result<(), Error> {
-        while !self.hub.is_stopping() {
-            self.hub.pump()?;
-            std::thread::sleep(QUIET_PAUSE);
-        }
-        self.hub.finish()?;
-        let (clients, deadline) = (&mut self.hub.outlet.clients, Instant::now() + FAREWELL);
+        let deadline = Instant::now() + FAREWELL;
+        self.hub.finish(deadline)?;
+        let clients = &mut self.hub.outlet.clients;
         while clients.iter_mut().any(|client| client.has_queued()) && Instant::now() < deadline {
             clients.iter_mut().for_each(Connection::send);
             std::thread::sleep(QUIET_PAUSE);

@@ -33,7 +33,7 @@ impl Running<'_> {
             Ok(()) if is_open => {}
             Err(Failure::Server(error)) => return Err(error),
             // What it has subscribed to is still owed to it.
-            Err(Failure::PipelineStopped) => self.pipeline_stopped = true,
+            Err(Failure::PipelineStopped) => {}
             _ => client.close(),
         }
         Ok(())

@@ -44,6 +44,9 @@ class Plant:
             time.sleep(0.01)
         self.port = int(found[1])
 
+    def segments(self):
+        return list(Path("/dev/shm").glob(f"tickweir.{self.instance}.*"))
+
     def said(self):
         return (self.folder / "stderr").read_text()
 
@@ -54,7 +57,7 @@ class Plant:
 
     def command(self, *arguments, status=0):
         command = [TICKWEIR, *arguments, "--config", self.config]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+        done = subprocess.run(command, check=False, capture_output=True, text=True, timeout=60)
         assert done.returncode == status, done.stderr
         return done
 
@@ -73,7 +76,7 @@ def plant(tmp_path):
     yield plant
     if plant.process:
         plant.kill()
-    for segment in Path("/dev/shm").glob(f"tickweir.{plant.instance}.*"):
+    for segment in plant.segments():
         segment.unlink()
 
 

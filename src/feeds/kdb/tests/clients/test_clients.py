@@ -2,6 +2,7 @@
 
 import asyncio
 import datetime as dt
+import time
 
 import polars as pl
 import pytest
@@ -149,3 +150,20 @@ def test_confirmed_rows_survive_a_kill_in_the_journal_and_the_log(plant):
     from_log = plant.command("replay", plant.folder / "data/kdb", "--print", "trade").stdout
     assert from_journal.count("T09:30:00.000,A,1.5,") == 3
     assert from_log == from_journal
+
+
+def test_clients_carry_on_when_the_segments_are_deleted(plant):
+    plant.start()
+    feed, subscriber = plant.kola(), plant.kola()
+    subscriber.sync(".u.sub", "trade", "")
+    feed.sync(".u.upd", "trade", TRADES)
+    assert received(subscriber, "trade").height == 3
+    for segment in plant.segments():
+        segment.unlink()
+    deadline, size, rounds_after = time.monotonic() + 60, 0, 0
+    while rounds_after < 20:
+        assert time.monotonic() < deadline
+        size += 1
+        rounds_after += "making it again" in plant.said()
+        feed.sync(".u.upd", "trade", ["C", 1.5, size])
+        assert received(subscriber, "trade").select("sym", "size").rows() == [("C", size)]
