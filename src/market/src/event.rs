@@ -1,6 +1,6 @@
 //! What travels from stage to stage.
 
-use tickweir_schema::{Origin, Side, Tick, Timestamp};
+use tickweir_schema::{Kind, Origin, Side, Tick, Timestamp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EventKind {
@@ -56,6 +56,12 @@ pub(crate) fn side_index(side: Side) -> usize {
     usize::from(side == Side::SELL)
 }
 
+/// The side of the order that is added or cancelled, or that a trade's aggressor hits.
+#[inline]
+pub(crate) fn resting_side(tick: &Tick) -> usize {
+    side_index(tick.side) ^ usize::from(tick.kind == Kind::TRADE)
+}
+
 #[inline]
 pub(crate) fn order_number(tick: &Tick, side: usize) -> i64 {
     std::hint::select_unpredictable(side == BUY, tick.buy_order, tick.sell_order)
@@ -67,6 +73,9 @@ pub(crate) fn order_number(tick: &Tick, side: usize) -> i64 {
 pub(crate) struct Effects {
     pub fills: [Fill; 2],
     pub changes: [Change; 2],
+    /// All that the tick does to the book is the change on its resting side, which is to a limit
+    /// order and as expected.
+    pub is_plain: bool,
 }
 
 /// What capital flow needs to know of a traded order.
@@ -100,7 +109,7 @@ impl Fill {
 #[repr(C, packed)]
 pub(crate) struct Change {
     price_low: u32,
-    /// Shares that left the book.
+    /// Shares that entered or left the book.
     pub qty: u32,
     price_high: u8,
     pub outcome: Outcome,
@@ -110,6 +119,11 @@ impl Change {
     #[inline]
     pub fn new(outcome: Outcome, price: i64, qty: u32) -> Self {
         Self { price_low: price as u32, qty, price_high: (price >> 32) as u8, outcome }
+    }
+
+    #[inline]
+    pub fn is_plain(self) -> bool {
+        matches!(self.outcome, Outcome::Rests | Outcome::Finished) & (self.price() != 0)
     }
 
     /// The order's limit, or zero if it took its price from the book.

@@ -44,8 +44,8 @@ fn rung(sides: &[Ladder; 2], nodes: &Nodes, from: i64, direction: Direction) -> 
         Direction::Up => (Direction::Down, i64::min),
         Direction::Down => (Direction::Up, i64::max),
     };
-    let bid = sides[BUY].tree.nearest(nodes, from, direction).map(|bid| (bid.key, bid.qty));
-    let ask = sides[SELL].tree.nearest(nodes, -from, mirrored).map(|ask| (-ask.key, ask.qty));
+    let bid = sides[BUY].tree.nearest(nodes, from, direction).map(|(key, bid)| (key, bid.qty));
+    let ask = sides[SELL].tree.nearest(nodes, -from, mirrored).map(|(key, ask)| (-key, ask.qty));
     let prices = bid.into_iter().chain(ask).map(|(price, _)| price);
     let price = prices.reduce(nearer).expect("a crossed book has quotes either side of the mark");
     let qty = |level: Option<(i64, i64)>| level.filter(|at| at.0 == price).map_or(0, |at| at.1);

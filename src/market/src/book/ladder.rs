@@ -1,8 +1,8 @@
 //! One side of a book: its levels, its totals, and which of its views are out of date.
 
 use super::placements::Placements;
-use super::tree::{Level, Nodes, Spot, Tree};
-use crate::event::BUY;
+use super::tree::{Level, Nodes, Tree};
+use crate::event::{BUY, SELL};
 use crate::orders::OrderKey;
 use tickweir_schema::Money;
 
@@ -30,10 +30,21 @@ pub(super) mod view {
     pub const ALL: u8 = QUOTE | QUEUE | BOOK;
 }
 
+/// Shares that leave one order.
+#[derive(Clone, Copy)]
+pub(super) struct Cut {
+    pub order: OrderKey,
+    pub qty: u32,
+    pub finishes: bool,
+    pub pegged: bool,
+}
+
 #[derive(Clone)]
+#[repr(align(128))]
 pub(super) struct Ladder {
     pub tree: Tree,
     pub best: i64,
+    pub best_qty: i64,
     /// The worst key that `book` shows.
     pub horizon: i64,
     pub qty: i64,
@@ -46,13 +57,15 @@ pub(super) struct Ladder {
     /// The views that changes have touched since they were published.
     pub stale: u8,
 }
+const _: () = assert!(size_of::<Ladder>() == 128);
 
 impl Ladder {
     /// The mark starts below every price.
     pub fn new(side: usize) -> Self {
         Self {
-            tree: Tree::default(),
+            tree: Tree::new(side == SELL),
             best: NO_KEY,
+            best_qty: 0,
             horizon: NO_KEY,
             qty: 0,
             weighted: 0,
@@ -68,79 +81,71 @@ impl Ladder {
         self.best == NO_KEY
     }
 
+    /// Every change to a level goes through here.
     #[inline(always)]
-    fn account(&mut self, key: i64, qty: i64, orders: i32) {
+    pub fn update(&mut self, nodes: &mut Nodes, key: i64, change: impl FnOnce(&mut Level)) {
+        let (mut qty, mut orders) = (0, 0);
+        let leaf = self.tree.update(nodes, key, |level| {
+            let before = *level;
+            change(level);
+            (qty, orders) = (level.qty - before.qty, level.orders.wrapping_sub(before.orders));
+        });
         self.qty += qty;
         self.weighted += i128::from(key) * i128::from(qty);
         self.above_mark += qty * i64::from(key > self.mark);
-        self.orders = self.orders.wrapping_add_signed(orders);
-        self.stale |= u8::from(key >= self.best) * (view::QUOTE | view::QUEUE);
-        self.stale |= u8::from(key >= self.horizon) * view::BOOK;
+        self.orders = self.orders.wrapping_add(orders);
+        if key >= self.best {
+            let best = self.tree.best_from(nodes, leaf);
+            (self.best, self.best_qty) = best.map_or((NO_KEY, 0), |(key, level)| (key, level.qty));
+            self.stale = view::ALL;
+        } else {
+            self.stale |= u8::from(key >= self.horizon) * view::BOOK;
+        }
     }
 
     /// Rests an order. A pegged one is recorded, since later ticks will not say where it is.
-    #[inline(always)]
     pub fn add(&mut self, store: &mut Store, order: OrderKey, key: i64, qty: u32, pegged: bool) {
-        self.account(key, qty.into(), 1);
-        self.best = self.best.max(key);
-        let level = self.tree.entry(&mut store.nodes, key);
-        level.qty += i64::from(qty);
-        level.orders += 1;
-        if pegged | store.keeps_queues {
-            store.placements.append(level, order, qty);
+        self.update(&mut store.nodes, key, |level| {
+            level.qty += i64::from(qty);
+            level.orders += 1;
+            if pegged | store.keeps_queues {
+                store.placements.append(level, key, order, qty);
+            }
+        });
+    }
+
+    /// Returns whether there is a level at `key`. In a damaged book it may hold less than `cut`.
+    pub fn reduce(&mut self, store: &mut Store, key: i64, cut: Cut) -> bool {
+        if self.tree.get(&store.nodes, key).orders == 0 {
+            return false;
         }
+        self.update(&mut store.nodes, key, |level| {
+            let is_recorded = cut.pegged | store.keeps_queues;
+            if is_recorded && !store.placements.reduce(level, key, cut.order, cut.qty) {
+                return;
+            }
+            level.qty -= i64::from(cut.qty);
+            level.orders -= u32::from(cut.finishes);
+            if level.qty <= 0 || level.orders == 0 {
+                store.placements.clear(level);
+            }
+        });
+        true
     }
 
-    #[inline(always)]
-    pub fn find(&self, nodes: &Nodes, key: i64) -> Option<Spot> {
-        self.tree.find(nodes, key)
+    pub fn remove_best(&mut self, store: &mut Store) {
+        self.update(&mut store.nodes, self.best, |level| store.placements.clear(level));
     }
 
-    /// Takes shares of one order from the level at `spot`.
-    #[inline(always)]
-    pub fn reduce(&mut self, store: &mut Store, spot: Spot, cut: Cut) {
-        let level = spot.level(&mut store.nodes);
-        if cut.pegged | store.keeps_queues && !store.placements.reduce(level, cut.order, cut.qty) {
-            return;
-        }
-        let (qty, orders) = (i64::from(cut.qty), u32::from(cut.finishes));
-        if (level.qty <= qty) | (level.orders == orders) {
-            self.remove(store, spot);
-        } else {
-            level.qty -= qty;
-            level.orders -= orders;
-            self.account(level.key, -qty, -(orders as i32));
-        }
-    }
-
-    /// Removes a level with whatever it holds.
-    #[inline(always)]
-    pub fn remove(&mut self, store: &mut Store, spot: Spot) {
-        let level = spot.level(&mut store.nodes);
-        if level.link != 0 {
-            store.placements.clear(level);
-        }
-        self.take(&mut store.nodes, spot);
-    }
-
-    /// Takes a level out with its queue intact.
-    #[inline(always)]
-    pub fn take(&mut self, nodes: &mut Nodes, spot: Spot) -> Level {
-        let level = *spot.level(nodes);
-        self.account(level.key, -level.qty, -(level.orders as i32));
-        self.tree.remove(nodes, spot);
-        self.best = self.tree.best(nodes).map_or(NO_KEY, |best| best.key);
-        level
-    }
-
-    /// Adds a level's orders behind any that are at its key.
-    pub fn put(&mut self, store: &mut Store, orders: Level) {
-        self.account(orders.key, orders.qty, orders.orders as i32);
-        self.best = self.best.max(orders.key);
-        let level = self.tree.entry(&mut store.nodes, orders.key);
-        level.qty += orders.qty;
-        level.orders += orders.orders;
-        store.placements.join(level, orders.link);
+    /// Moves the orders at `key` behind any that `other` has there.
+    pub fn transfer(&mut self, store: &mut Store, key: i64, other: &mut Self) {
+        let mut moved = Level::default();
+        self.update(&mut store.nodes, key, |level| moved = std::mem::take(level));
+        other.update(&mut store.nodes, key, |level| {
+            level.qty += moved.qty;
+            level.orders += moved.orders;
+            store.placements.join(level, moved.queue);
+        });
     }
 
     /// Weighted by quantity, and rounded half up.
@@ -150,13 +155,4 @@ impl Ladder {
         let average = (self.weighted.unsigned_abs() + qty / 2).checked_div(qty);
         average.map_or(Money::NULL, |price| Money(price as i64))
     }
-}
-
-/// Shares that leave one order.
-#[derive(Clone, Copy)]
-pub(super) struct Cut {
-    pub order: OrderKey,
-    pub qty: u32,
-    pub finishes: bool,
-    pub pegged: bool,
 }

@@ -9,9 +9,9 @@ mod stock;
 mod tree;
 mod views;
 
-use crate::event::{BUY, SELL, side_index};
+use crate::event::{resting_side, side_index};
 use crate::lanes::Lanes;
-use crate::memory::{Slab, prefetch};
+use crate::memory::prefetch;
 use crate::{Anomalies, Event, EventKind, PagePool, Settings};
 use auction::{Indication, TieBreak, indicate};
 use intervals::Intervals;
@@ -19,10 +19,13 @@ use ladder::{Store, signed, view};
 use placements::Placements;
 use stock::Stock;
 use tickweir_schema::*;
+use tree::Nodes;
 use zerocopy::IntoBytes;
 
-/// How many events ahead a stock is asked for. Its best levels follow at half the distance.
-const LOOKAHEAD: usize = 8;
+/// A level is prefetched in four steps, which are this many events apart.
+const STRIDE: usize = 3;
+/// Books that take less than this stay in the caches by themselves.
+const CACHED_BYTES: usize = 4 << 20;
 
 pub(crate) struct Books {
     stocks: Vec<Stock>,
@@ -62,7 +65,7 @@ impl Books {
         Self {
             stocks: (0..=settings.symbols).map(|id| Stock::new(SymbolId(id as u32))).collect(),
             store: Store {
-                nodes: Slab::new(pool.clone()),
+                nodes: Nodes::new(pool.clone()),
                 placements: Placements::new(pool),
                 keeps_queues: wants(TableId::QUEUE),
             },
@@ -90,7 +93,7 @@ impl Books {
 
     #[inline]
     pub fn apply(&mut self, batch: &[Event], sink: &mut impl Sink) {
-        let prefetching = self.store.nodes.peak_bytes() > 1 << 18;
+        let prefetching = self.store.nodes.peak_bytes() > CACHED_BYTES;
         for (index, event) in batch.iter().enumerate() {
             if prefetching {
                 self.prefetch(&batch[index..]);
@@ -98,7 +101,10 @@ impl Books {
             if self.remainders > 0 {
                 self.settle_remainders(event, sink);
             }
-            if event.kind == EventKind::Tick {
+            let stock = &mut self.stocks[event.tick.sym.index()];
+            if stock.apply_plain(event, &mut self.store.nodes) {
+                self.publisher.publish_stale(stock, &event.origin, &self.store, sink);
+            } else if event.kind == EventKind::Tick {
                 self.apply_tick(event, sink);
             } else if let Some(intervals) = &mut self.intervals {
                 intervals.pass(event, &mut self.stocks, &self.store, sink);
@@ -108,22 +114,30 @@ impl Books {
 
     #[inline(always)]
     fn prefetch(&self, coming: &[Event]) {
-        if let Some(Event { tick, .. }) = coming.get(LOOKAHEAD) {
+        if let Some(Event { tick, .. }) = coming.get(4 * STRIDE) {
             let stock = &self.stocks[tick.sym.index()];
             stock.sides.iter().for_each(|ladder| {
-                prefetch(&ladder.best);
-                prefetch(&ladder.tree);
+                prefetch(ladder);
+                prefetch(&ladder.stale);
             });
             prefetch(&stock.session);
             prefetch(&stock.trading);
         }
-        if let Some(Event { tick, .. }) = coming.get(LOOKAHEAD / 2) {
-            let side = side_index(tick.side) ^ usize::from(tick.kind == Kind::TRADE);
-            prefetch(self.stocks[tick.sym.index()].sides[side].tree.top(&self.store.nodes));
-        }
+        self.prefetch_level::<0>(coming.get(3 * STRIDE));
+        self.prefetch_level::<1>(coming.get(2 * STRIDE));
+        self.prefetch_level::<2>(coming.get(STRIDE));
     }
 
     #[inline(always)]
+    fn prefetch_level<const DEPTH: u8>(&self, event: Option<&Event>) {
+        let Some(Event { tick, effects, .. }) = event else { return };
+        let side = resting_side(tick);
+        let key = signed(side, effects.changes[side].price());
+        self.stocks[tick.sym.index()].sides[side].tree.prefetch::<DEPTH>(&self.store.nodes, key);
+    }
+
+    /// Any tick that is not plain.
+    #[inline(never)]
     fn apply_tick(&mut self, event: &Event, sink: &mut impl Sink) {
         let Event { origin, tick, .. } = event;
         if self.stocks[tick.sym.index()].is_interrupted_by(tick) {
@@ -144,6 +158,9 @@ impl Books {
             publisher.publish_auction(stock, event, store, sink);
         }
         publisher.publish(stock, origin, store, sink);
+        if self.intervals.is_none() && !store.keeps_queues {
+            stock.review_calm();
+        }
         if stock.has_market_remainder() {
             *self.lanes.entry(origin.lane) = Lane { remainder: tick.sym, saw_timer: false };
             self.remainders += 1;
@@ -179,18 +196,28 @@ impl Books {
 }
 
 impl Publisher {
-    #[inline(always)]
+    #[inline]
     fn publish(&mut self, stock: &mut Stock, origin: &Origin, store: &Store, sink: &mut impl Sink) {
-        let mut stale = (stock.sides[BUY].stale | stock.sides[SELL].stale) & self.views;
-        if stale == 0 || !stock.is_presentable() {
-            return;
+        if stock.is_presentable() {
+            if let Some(digests) = stock.auction.digests.take() {
+                self.forget_undone_changes(stock, digests, store);
+            }
+            self.publish_stale(stock, origin, store, sink);
         }
-        (stock.sides[BUY].stale, stock.sides[SELL].stale) = (0, 0);
-        if stock.auction.digests.is_some() {
-            stale &= self.changed_while_crossed(stock, store);
-        }
+    }
+
+    #[inline(always)]
+    fn publish_stale(
+        &mut self,
+        stock: &mut Stock,
+        origin: &Origin,
+        store: &Store,
+        sink: &mut impl Sink,
+    ) {
+        let [bids, asks] = stock.sides.each_mut().map(|ladder| std::mem::take(&mut ladder.stale));
+        let stale = (bids | asks) & self.views;
         if stale & view::QUOTE != 0 {
-            sink.emit(TableId::QUOTE, origin, stock.quote(store).as_bytes());
+            sink.emit(TableId::QUOTE, origin, stock.quote().as_bytes());
         }
         if stale & view::BOOK != 0 {
             stock.write_book(store, self.depth, &mut self.row);
@@ -203,13 +230,13 @@ impl Publisher {
 
     /// Cancels can return a crossed book to just what was last published.
     #[cold]
-    fn changed_while_crossed(&self, stock: &mut Stock, store: &Store) -> u8 {
-        let [quote, book] = stock.digests(store, self.depth);
-        let [old_quote, old_book] = stock.auction.digests.take().unwrap_or_default();
-        let changed = |view, differs| view * u8::from(differs);
-        changed(view::QUOTE, quote != old_quote)
-            | changed(view::BOOK, book != old_book)
-            | view::QUEUE
+    fn forget_undone_changes(&self, stock: &mut Stock, before: [u64; 2], store: &Store) {
+        let now = stock.digests(store, self.depth);
+        for ((view, before), now) in [view::QUOTE, view::BOOK].into_iter().zip(before).zip(now) {
+            if now == before {
+                stock.sides.iter_mut().for_each(|ladder| ladder.stale &= !view);
+            }
+        }
     }
 
     #[inline(never)]
@@ -220,9 +247,7 @@ impl Publisher {
         if tick.order_type != OrderType::LIMIT {
             return;
         }
-        while tick.price.0 % stock.auction.price_step != 0 {
-            stock.auction.price_step /= 10;
-        }
+
         let side = side_index(tick.side);
         if !stock.is_crossed() && stock.crosses(side, signed(side, tick.price.0)) {
             stock.auction.digests = Some(stock.digests(store, self.depth));
@@ -244,11 +269,9 @@ impl Publisher {
         if stock.is_crossed() {
             let (last, auction) = (stock.trading.last, &stock.auction);
             let reference = if last.is_null() { auction.previous_close } else { last };
-            let tie = TieBreak {
-                exchange: event.tick.exchange,
-                reference,
-                price_step: auction.price_step,
-            };
+            let [bids, asks] = &stock.sides;
+            let price_step = bids.tree.step().min(asks.tree.step());
+            let tie = TieBreak { exchange: event.tick.exchange, reference, price_step };
             indication = indicate(&mut stock.sides, &store.nodes, &tie);
         }
         if std::mem::replace(&mut stock.auction.published, indication) != indication {

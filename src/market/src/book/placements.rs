@@ -43,12 +43,12 @@ impl Placements {
     }
 
     /// Records an order as the newest of its level.
-    pub fn append(&mut self, level: &mut Level, order: OrderKey, qty: u32) {
+    pub fn append(&mut self, level: &mut Level, key: i64, order: OrderKey, qty: u32) {
         let probe = self.0.probe(order);
         if probe.id != 0 {
             return;
         }
-        let placement = Placement { order, level: level.key, qty, older: 0, newer: 0, reserved: 0 };
+        let placement = Placement { order, level: key, qty, older: 0, newer: 0, reserved: 0 };
         let id = self.0.insert(probe, placement);
         (self.0.values[id].older, self.0.values[id].newer) = (id, id);
         self.join(level, id);
@@ -56,9 +56,9 @@ impl Placements {
 
     /// Puts the ring that starts at `first` behind a level's orders.
     pub fn join(&mut self, level: &mut Level, first: u32) {
-        let (orders, oldest) = (&mut self.0.values, level.link);
+        let (orders, oldest) = (&mut self.0.values, level.queue);
         if oldest == 0 {
-            level.link = first;
+            level.queue = first;
         } else if first != 0 {
             let (newest, last) = (orders[oldest].older, orders[first].older);
             (orders[newest].newer, orders[first].older) = (first, newest);
@@ -67,34 +67,36 @@ impl Placements {
     }
 
     /// Returns whether the order was recorded at this level.
-    pub fn reduce(&mut self, level: &mut Level, order: OrderKey, qty: u32) -> bool {
+    pub fn reduce(&mut self, level: &mut Level, key: i64, order: OrderKey, qty: u32) -> bool {
         let probe = self.0.probe(order);
         let orders = &mut self.0.values;
-        let Placement { level: key, qty: had, older, newer, .. } = orders[probe.id];
-        if probe.id == 0 || key != level.key {
+        let Placement { level: recorded, qty: had, older, newer, .. } = orders[probe.id];
+        if probe.id == 0 || recorded != key {
             return false;
         }
         orders[probe.id].qty = had.saturating_sub(qty);
         if had <= qty {
             (orders[older].newer, orders[newer].older) = (newer, older);
-            if level.link == probe.id {
-                level.link = if newer == probe.id { 0 } else { newer };
+            if level.queue == probe.id {
+                level.queue = if newer == probe.id { 0 } else { newer };
             }
-            self.0.remove(probe);
+            self.0.remove_if(true, probe);
         }
         true
     }
 
-    /// Forgets the orders of a level that is going.
+    /// Empties a level, and forgets its orders.
     pub fn clear(&mut self, level: &mut Level) {
-        while level.link != 0 {
-            let found = self.reduce(level, self.0.values[level.link].order, u32::MAX);
+        while level.queue != 0 {
+            let Placement { level: key, order, .. } = self.0.values[level.queue];
+            let found = self.reduce(level, key, order, u32::MAX);
             assert!(found, "a level's ring holds only its own orders");
         }
+        *level = Level::default();
     }
 
     pub fn sizes(&self, level: &Level) -> OrderSizes {
-        let (mut sizes, mut id) = (OrderSizes::EMPTY, level.link);
+        let (mut sizes, mut id) = (OrderSizes::EMPTY, level.queue);
         for size in sizes.qty.iter_mut().take(level.orders as usize) {
             let order = &self.0.values[id];
             (*size, id) = (order.qty as i32, order.newer);

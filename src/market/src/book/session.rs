@@ -18,7 +18,7 @@ const TIMETABLE: [(i64, Phase); 8] = [
 /// A status record overrides the timetable until its next entry, and a halt until the next record.
 #[derive(Clone, Default)]
 pub(super) struct Session {
-    span: Range<i64>,
+    pub span: Range<i64>,
     pub phase: Phase,
 }
 

@@ -3,10 +3,11 @@
 use super::auction::Indication;
 use super::ladder::{Cut, Ladder, NO_KEY, Store, signed, view};
 use super::session::Session;
-use super::tree::Direction;
-use crate::event::{BUY, Change, Outcome, SELL, side_index};
+use super::tree::{Direction, Nodes};
+use crate::event::{BUY, Change, Outcome, SELL, resting_side, side_index};
 use crate::orders::OrderKey;
 use crate::{Anomalies, Event};
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use tickweir_schema::*;
 
@@ -39,9 +40,11 @@ pub(super) struct Trading {
 }
 
 #[derive(Clone)]
-#[repr(C, align(64))]
+#[repr(C)]
 pub(super) struct Stock {
     pub sides: [Ladder; 2],
+    /// The stamps for which [`Stock::apply_plain`] will do. Empty while anything is unusual.
+    calm: Range<i64>,
     pub session: Session,
     /// Of the last tick.
     pub time: Timestamp,
@@ -62,8 +65,7 @@ pub(super) struct Stock {
 pub(super) struct AuctionState {
     pub published: Indication,
     pub previous_close: Money,
-    /// A cent, until the stock shows a finer price.
-    pub price_step: i64,
+
     /// Digests of `quote` and `book` as last published, while the book is crossed.
     pub digests: Option<[u64; 2]>,
 }
@@ -74,6 +76,7 @@ impl Stock {
         let (volume, turnover, count) = (0, Money::ZERO, 0);
         Self {
             sides: ladders.clone(),
+            calm: 0..0,
             session: Session::default(),
             time: Timestamp::NULL,
             seq: NULL_I64,
@@ -94,7 +97,7 @@ impl Stock {
             auction: AuctionState {
                 published: Indication::NONE,
                 previous_close: null,
-                price_step: Money::UNITS_PER_YUAN / 100,
+
                 digests: None,
             },
             parked: ladders,
@@ -132,7 +135,39 @@ impl Stock {
         self.incoming.is_some_and(|it| it.key != NO_KEY && !self.crosses(it.side, it.key))
     }
 
+    /// Notes whether the book is sound, uncrossed and in continuous trading, with nothing pending.
+    #[inline]
+    pub fn review_calm(&mut self) {
+        let is_unusual = self.incomplete | self.damaged | self.has_parked | self.incoming.is_some();
+        let is_calm = !(is_unusual | self.session.is_auction() | self.is_crossed());
+        self.calm = if is_calm { self.session.span.clone() } else { 0..0 };
+    }
+
+    /// Applies a tick that only changes one level of a calm book, or returns false. It does not
+    /// branch on the kind of tick, which no processor can predict.
     #[inline(always)]
+    pub fn apply_plain(&mut self, Event { tick, effects, .. }: &Event, nodes: &mut Nodes) -> bool {
+        let side = resting_side(tick);
+        let change = effects.changes[side];
+        let key = signed(side, change.price());
+        let is_calm = self.calm.contains(&tick.time.0) && !tick.incomplete.is_true();
+        if !effects.is_plain || !is_calm || self.crosses(side, key) {
+            return false;
+        }
+        (self.time, self.seq) = (tick.time, tick.seq);
+        let (is_add, qty) = (tick.kind == Kind::ADD, i64::from(change.qty));
+        let orders = i32::from(is_add) - i32::from(change.outcome == Outcome::Finished);
+        self.sides[side].update(nodes, key, |level| {
+            level.qty += select_unpredictable(is_add, qty, -qty);
+            level.orders = level.orders.wrapping_add_signed(orders);
+        });
+        if tick.kind == Kind::TRADE {
+            self.trading.record(tick);
+        }
+        true
+    }
+
+    #[inline]
     pub fn apply(&mut self, event: &Event, store: &mut Store, anomalies: &mut Anomalies) {
         let Event { tick, effects, .. } = event;
         (self.time, self.seq) = (tick.time, tick.seq);
@@ -142,9 +177,7 @@ impl Stock {
                 self.damage(&mut anomalies.repeated_orders);
             }
             Kind::ADD => self.add(tick, side, store),
-            Kind::CANCEL => {
-                self.reduce::<false>(tick, side, effects.changes[side], store, anomalies)
-            }
+            Kind::CANCEL => self.reduce(tick, side, effects.changes[side], store, anomalies),
             Kind::TRADE => self.trade(event, store, anomalies),
             _ if tick.phase != Phase::NULL => self.session.phase = tick.phase,
             _ => {}
@@ -167,7 +200,7 @@ impl Stock {
         *counter += 1;
     }
 
-    #[inline(always)]
+    #[inline]
     fn add(&mut self, tick: &Tick, side: usize, store: &mut Store) {
         let (order, qty) = (OrderKey::of(tick, side), tick.qty as u32);
         let at = |key, pegged| Incoming { order, side, key, qty, pegged, has_traded: false };
@@ -187,7 +220,6 @@ impl Stock {
         }
     }
 
-    #[inline(never)]
     fn rest(
         &mut self,
         Incoming { order, side, key, qty, pegged, .. }: Incoming,
@@ -196,31 +228,20 @@ impl Stock {
         self.sides[side].add(store, order, key, qty, pegged);
     }
 
-    #[inline(always)]
+    #[inline]
     fn trade(&mut self, event: &Event, store: &mut Store, anomalies: &mut Anomalies) {
         let Event { tick, effects, .. } = event;
         self.trading.record(tick);
-        // In this order the branches are the same whichever side aggressed.
+
         let aggressor = side_index(tick.side);
         let resting = aggressor ^ 1;
-        self.reduce::<true>(tick, resting, effects.changes[resting], store, anomalies);
+        self.reduce(tick, resting, effects.changes[resting], store, anomalies);
         let change = effects.changes[aggressor];
         let is_hidden = tick.exchange == Exchange::SSE && tick.side != Side::NULL;
         if !(is_hidden && change.outcome == Outcome::Unknown) {
-            self.reduce_aggressor(tick, aggressor, change, store, anomalies);
+            self.reduce(tick, aggressor, change, store, anomalies);
         }
-    }
 
-    #[inline(never)]
-    fn reduce_aggressor(
-        &mut self,
-        tick: &Tick,
-        side: usize,
-        change: Change,
-        store: &mut Store,
-        anomalies: &mut Anomalies,
-    ) {
-        self.reduce::<true>(tick, side, change, store, anomalies);
         // A limit order that no longer crosses has had all its fills.
         if let Some(incoming) = self.incoming
             && !incoming.pegged
@@ -231,8 +252,8 @@ impl Stock {
         }
     }
 
-    #[inline(always)]
-    fn reduce<const TRADED: bool>(
+    #[inline]
+    fn reduce(
         &mut self,
         tick: &Tick,
         side: usize,
@@ -245,14 +266,15 @@ impl Stock {
             Outcome::Overdrawn => self.damage(&mut anomalies.overdrawn_orders),
             _ => {}
         }
+        let is_trade = tick.kind == Kind::TRADE;
         let (order, finishes) = (OrderKey::of(tick, side), change.outcome != Outcome::Rests);
         if let Some(incoming) = &mut self.incoming
             && incoming.side == side
         {
             incoming.qty = incoming.qty.saturating_sub(change.qty);
-            incoming.has_traded |= TRADED;
+            incoming.has_traded |= is_trade;
             // Of market orders, only those that take just the opposite best may rest.
-            if incoming.pegged && (!TRADED || signed(side, tick.price.0) != incoming.key) {
+            if incoming.pegged && (!is_trade || signed(side, tick.price.0) != incoming.key) {
                 incoming.key = NO_KEY;
             }
             if finishes {
@@ -261,27 +283,15 @@ impl Stock {
             return;
         }
         let cut = Cut { order, qty: change.qty, finishes, pegged: change.price() == 0 };
-        let (key, ladder) = (signed(side, change.price()), &mut self.sides[side]);
-        if TRADED && key == ladder.best {
-            ladder.reduce(store, ladder.tree.best_spot(&store.nodes), cut);
-        } else if !TRADED && let Some(spot) = ladder.find(&store.nodes, key) {
-            ladder.reduce(store, spot, cut);
-        } else if !self.reduce_elsewhere(side, key, cut, store) && TRADED {
+        let limit = Some(signed(side, change.price()));
+        let key = if cut.pegged { store.placements.level_of(order) } else { limit };
+        let is_found = key.is_some_and(|key| {
+            self.sides[side].reduce(store, key, cut) || self.parked[side].reduce(store, key, cut)
+        });
+        // A market order that never rested may well be cancelled, but it cannot trade later.
+        if !is_found && is_trade {
             self.damage(&mut anomalies.unknown_orders);
         }
-    }
-
-    /// For an order that is pegged, parked, or trades behind the best. Returns whether it was found.
-    #[inline(never)]
-    fn reduce_elsewhere(&mut self, side: usize, key: i64, cut: Cut, store: &mut Store) -> bool {
-        let key = if cut.pegged { store.placements.level_of(cut.order) } else { Some(key) };
-        for ladder in [&mut self.sides[side], &mut self.parked[side]] {
-            if let Some(spot) = key.and_then(|key| ladder.find(&store.nodes, key)) {
-                ladder.reduce(store, spot, cut);
-                return true;
-            }
-        }
-        false
     }
 
     /// Decides the fate of an incoming order whose fills have stopped.
@@ -297,8 +307,8 @@ impl Stock {
             anomalies.crossed_books += u64::from(!self.is_crossed());
             // What it failed to trade with must have left in ticks that were missed.
             while self.incomplete && self.crosses(side, key) {
-                let opposite = &mut self.sides[side ^ 1];
-                opposite.remove(store, opposite.tree.best_spot(&store.nodes));
+                self.sides[side ^ 1].remove_best(store);
+                self.damaged = true;
             }
         }
         self.admit_parked(store, self.crosses(side, key));
@@ -315,13 +325,11 @@ impl Stock {
     #[cold]
     pub fn admit_parked(&mut self, store: &mut Store, all: bool) {
         for side in [BUY, SELL] {
-            while let Some(worst) =
+            while let Some((worst, _)) =
                 self.parked[side].tree.nearest(&store.nodes, NO_KEY, Direction::Up)
-                && (all || !self.crosses(side, worst.key))
-                && let Some(spot) = self.parked[side].find(&store.nodes, worst.key)
+                && (all || !self.crosses(side, worst))
             {
-                let level = self.parked[side].take(&mut store.nodes, spot);
-                self.sides[side].put(store, level);
+                self.parked[side].transfer(store, worst, &mut self.sides[side]);
             }
         }
         self.has_parked = self.parked.iter().any(|ladder| !ladder.is_empty());

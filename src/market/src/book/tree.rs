@@ -1,266 +1,348 @@
-//! Price levels in order: a B+ tree that is quickest at its upper end, where the best price is.
+//! Price levels in a radix tree of bitmaps.
 //!
-//! Its size follows the number of levels and not their distance. Nodes are freed when they empty,
-//! and never merged.
+//! A level is reached by the digits of its price, with no comparison, and the next one by counting
+//! zeros. Only nodes with a level under them exist, so a distant price costs a node or two.
 
-use crate::memory::Slab;
+use crate::PagePool;
+use crate::memory::{Slab, prefetch};
+use std::hint::select_unpredictable;
 use std::ops::ControlFlow;
 use zerocopy::{FromBytes, IntoBytes};
 
-const WIDTH: usize = 42;
+const DIGIT_BITS: u32 = 6;
+const FAN: usize = 1 << DIGIT_BITS;
+/// Three digits reach ¥2,621 in cents, so nearly all trees are of one height.
+const FIRST_SHIFT: u32 = 2 * DIGIT_BITS;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes)]
+/// All zeros if there are no orders at the price.
+#[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes)]
 #[repr(C)]
 pub(super) struct Level {
-    /// Higher is better: a bid's price, or an ask's price negated.
-    pub key: i64,
     pub qty: i64,
     pub orders: u32,
-    /// The oldest order, if queues are kept. In an inner node, the child whose keys start at `key`.
-    pub link: u32,
+    /// The oldest of the orders that are recorded one by one, or 0.
+    pub queue: u32,
 }
 
-#[derive(FromBytes, IntoBytes)]
+/// A node, with a bit for each of its entries that is in use. All zeros if there is no node.
+#[derive(Clone, Copy, Default, FromBytes, IntoBytes)]
 #[repr(C)]
-pub(super) struct Node {
-    len: u32,
-    reserved: [u32; 3],
-    /// Ascending.
-    entries: [Level; WIDTH],
+struct Branch {
+    used: u64,
+    node: u32,
+    reserved: u32,
 }
-const _: () = assert!(size_of::<Node>() == 1024);
 
-pub(super) type Nodes = Slab<Node>;
+/// Node 0 of either kind stays empty, so following a missing branch finds nothing.
+pub(super) struct Nodes {
+    inner: Slab<[Branch; FAN]>,
+    leaves: Slab<[Level; FAN]>,
+}
 
-impl Node {
-    #[inline]
-    fn entries(&self) -> &[Level] {
-        &self.entries[..self.len as usize]
-    }
-
-    /// How many entries have `key` or less.
-    #[inline]
-    fn count_to(&self, key: i64) -> usize {
-        self.entries().partition_point(|entry| entry.key <= key)
-    }
-
-    /// The first child also takes every key below its own.
-    #[inline]
-    fn child_for(&self, key: i64) -> usize {
-        self.entries()[1..].partition_point(|entry| entry.key <= key)
+impl Nodes {
+    pub fn new(pool: PagePool) -> Self {
+        Self { inner: Slab::new(pool.clone()), leaves: Slab::new(pool) }
     }
 
     #[inline]
-    fn insert(&mut self, index: usize, entry: Level) {
-        self.entries.copy_within(index..self.len as usize, index + 1);
-        self.entries[index] = entry;
-        self.len += 1;
-    }
-
-    #[inline]
-    fn remove(&mut self, index: usize) {
-        self.entries.copy_within(index + 1..self.len as usize, index);
-        self.len -= 1;
+    pub fn peak_bytes(&self) -> usize {
+        self.inner.peak_bytes() + self.leaves.peak_bytes()
     }
 }
 
-/// A level's position. It is valid until the tree next changes.
-#[derive(Clone, Copy)]
-pub(super) struct Spot {
-    leaf: u32,
-    index: usize,
-}
-
-impl Spot {
-    #[inline]
-    pub fn level(self, nodes: &mut Nodes) -> &mut Level {
-        &mut nodes[self.leaf].entries[self.index]
-    }
-}
-
-/// A tree that has never had a level points at node 0, which is empty.
-#[derive(Clone)]
-pub(super) struct Tree {
-    /// Keys from this one up belong to `top`, the last leaf.
-    top_floor: i64,
-    top: u32,
-    root: u32,
-    height: u32,
-}
-
-impl Default for Tree {
-    fn default() -> Self {
-        Self { top_floor: i64::MIN, top: 0, root: 0, height: 0 }
-    }
-}
-
-impl Tree {
-    #[inline]
-    pub fn best<'a>(&self, nodes: &'a Nodes) -> Option<&'a Level> {
-        nodes[self.top].entries().last()
-    }
-
-    #[inline]
-    pub fn top<'a>(&self, nodes: &'a Nodes) -> &'a Node {
-        &nodes[self.top]
-    }
-
-    /// The leaf for `key`, and how many of its levels have that key or less.
-    #[inline(always)]
-    fn seek(&self, nodes: &Nodes, key: i64) -> (u32, usize) {
-        let mut id = self.top;
-        if key < self.top_floor {
-            id = self.root;
-            for _ in 0..self.height {
-                id = nodes[id].entries[nodes[id].child_for(key)].link;
-            }
-        }
-        (id, nodes[id].count_to(key))
-    }
-
-    #[inline(always)]
-    pub fn find(&self, nodes: &Nodes, key: i64) -> Option<Spot> {
-        let (leaf, count) = self.seek(nodes, key);
-        let index = count.checked_sub(1)?;
-        (nodes[leaf].entries[index].key == key).then_some(Spot { leaf, index })
-    }
-
-    /// The best level's position, in a tree that is not empty.
-    #[inline]
-    pub fn best_spot(&self, nodes: &Nodes) -> Spot {
-        Spot { leaf: self.top, index: nodes[self.top].len as usize - 1 }
-    }
-
-    /// The level at `key`, which is made empty if there is none.
-    #[inline(always)]
-    pub fn entry<'a>(&mut self, nodes: &'a mut Nodes, key: i64) -> &'a mut Level {
-        let (mut leaf, mut count) = self.seek(nodes, key);
-        if count > 0 && nodes[leaf].entries[count - 1].key == key {
-            return &mut nodes[leaf].entries[count - 1];
-        }
-        if leaf == 0 || nodes[leaf].len as usize == WIDTH {
-            (leaf, count) = self.make_room(nodes, key);
-        }
-        let node = &mut nodes[leaf];
-        node.insert(count, Level { key, ..Level::default() });
-        &mut node.entries[count]
-    }
-
-    #[inline(always)]
-    pub fn remove(&mut self, nodes: &mut Nodes, spot: Spot) {
-        let node = &mut nodes[spot.leaf];
-        let key = node.entries[spot.index].key;
-        node.remove(spot.index);
-        if node.len == 0 && self.height > 0 {
-            self.free_empty_nodes(nodes, key);
-        }
-    }
-
-    /// Splits every full node on the way to `key`, and seeks it again.
-    #[cold]
-    fn make_room(&mut self, nodes: &mut Nodes, key: i64) -> (u32, usize) {
-        if self.root == 0 {
-            self.root = nodes.allocate();
-        } else if nodes[self.root].len as usize == WIDTH {
-            let child = std::mem::replace(&mut self.root, nodes.allocate());
-            nodes[self.root].insert(0, Level { link: child, ..Level::default() });
-            self.height += 1;
-        }
-        let mut parent = self.root;
-        for _ in 0..self.height {
-            let index = nodes[parent].child_for(key);
-            let child = nodes[parent].entries[index].link;
-            if nodes[child].len as usize == WIDTH {
-                let (entries, upper) = (nodes[child].entries, nodes.allocate());
-                nodes[upper].entries[..WIDTH / 2].copy_from_slice(&entries[WIDTH / 2..]);
-                (nodes[child].len, nodes[upper].len) = (WIDTH as u32 / 2, WIDTH as u32 / 2);
-                nodes[parent].insert(index + 1, Level { link: upper, ..entries[WIDTH / 2] });
-            }
-            parent = nodes[parent].entries[nodes[parent].child_for(key)].link;
-        }
-        self.find_top(nodes);
-        self.seek(nodes, key)
-    }
-
-    #[cold]
-    fn free_empty_nodes(&mut self, nodes: &mut Nodes, key: i64) {
-        fn free_below(nodes: &mut Nodes, id: u32, height: u32, key: i64) {
-            let index = nodes[id].child_for(key);
-            let child = nodes[id].entries[index].link;
-            if height > 1 {
-                free_below(nodes, child, height - 1, key);
-            }
-            if nodes[child].len == 0 {
-                nodes.free(child);
-                nodes[id].remove(index);
-            }
-        }
-        free_below(nodes, self.root, self.height, key);
-        while self.height > 0 && nodes[self.root].len == 1 {
-            let only_child = nodes[self.root].entries[0].link;
-            nodes.free(std::mem::replace(&mut self.root, only_child));
-            self.height -= 1;
-        }
-        self.find_top(nodes);
-    }
-
-    fn find_top(&mut self, nodes: &Nodes) {
-        (self.top, self.top_floor) = (self.root, i64::MIN);
-        for _ in 0..self.height {
-            let entries = nodes[self.top].entries();
-            if let [_, .., last] = entries {
-                self.top_floor = last.key;
-            }
-            self.top = entries[entries.len() - 1].link;
-        }
-    }
-
-    /// Shows `visit` up to `depth` levels, best first, each with its rank.
-    #[inline]
-    pub fn visit(&self, nodes: &Nodes, depth: usize, mut visit: impl FnMut(usize, &Level)) {
-        let mut rank = 0;
-        let mut take = |leaf: &[Level]| {
-            for level in leaf.iter().rev().take(depth - rank) {
-                visit(rank, level);
-                rank += 1;
-            }
-            if rank == depth { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        };
-        fn descend(
-            nodes: &Nodes,
-            id: u32,
-            height: u32,
-            take: &mut impl FnMut(&[Level]) -> ControlFlow<()>,
-        ) -> ControlFlow<()> {
-            let entries = nodes[id].entries();
-            if height == 0 {
-                return take(entries);
-            }
-            entries.iter().rev().try_for_each(|child| descend(nodes, child.link, height - 1, take))
-        }
-        let _ = descend(nodes, self.root, self.height, &mut take);
-    }
-
-    /// The nearest level to `key` in `direction`, which may be at `key` itself.
-    pub fn nearest(&self, nodes: &Nodes, key: i64, direction: Direction) -> Option<Level> {
-        fn search(nodes: &Nodes, id: u32, height: u32, key: i64, to: Direction) -> Option<Level> {
-            let (node, entries) = (&nodes[id], nodes[id].entries());
-            let within = |child: &Level| search(nodes, child.link, height - 1, key, to);
-            match (height, to) {
-                (0, Direction::Up) => entries.get(node.count_to(key - 1)).copied(),
-                (0, Direction::Down) => entries[..node.count_to(key)].last().copied(),
-                (_, Direction::Up) => entries[node.child_for(key)..].iter().find_map(within),
-                (_, Direction::Down) => {
-                    entries[..=node.child_for(key)].iter().rev().find_map(within)
-                }
-            }
-        }
-        search(nodes, self.root, self.height, key, direction)
-    }
-}
-
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Direction {
     Up,
     Down,
+}
+
+/// The distance between possible prices: ten to the power `zeros`.
+#[derive(Clone, Copy)]
+struct Step {
+    /// Of five to that power, modulo 2^64. Multiplying by it divides a multiple exactly, and turns
+    /// anything else into a number far too large to be a price.
+    inverse: u64,
+    size: u32,
+    zeros: u32,
+}
+
+const STEPS: [Step; 3] = [
+    Step { inverse: 1, size: 1, zeros: 0 },
+    Step { inverse: 0xcccc_cccc_cccc_cccd, size: 10, zeros: 1 },
+    Step { inverse: 0x8f5c_28f5_c28f_5c29, size: 100, zeros: 2 },
+];
+
+/// Levels by key, where higher is better: a bid's key is its price, and an ask's is that negated.
+#[derive(Clone)]
+pub(super) struct Tree {
+    step: Step,
+    /// The key at index 0: zero for bids, and for asks the lowest that the tree can hold.
+    origin: i64,
+    root: Branch,
+    /// How many bits of an index lie below the root's digit.
+    shift: u32,
+}
+
+/// What [`Tree::update`] leaves in the level's leaf.
+pub(super) struct Leaf {
+    branch: Branch,
+    index: u64,
+}
+
+#[inline(always)]
+fn digit(index: u64, shift: u32) -> usize {
+    (index >> shift) as usize % FAN
+}
+
+impl Tree {
+    /// Prices are taken to be whole cents until a finer one comes.
+    pub fn new(is_negative: bool) -> Self {
+        Self::with_step(is_negative, STEPS[2])
+    }
+
+    fn with_step(is_negative: bool, step: Step) -> Self {
+        let origin = -(i64::from(is_negative) * i64::from(step.size)) << (FIRST_SHIFT + DIGIT_BITS);
+        Self { step, origin, root: Branch::default(), shift: FIRST_SHIFT }
+    }
+
+    pub fn step(&self) -> i64 {
+        self.step.size.into()
+    }
+
+    /// `None` if the key is between steps or out of reach.
+    #[inline(always)]
+    fn index(&self, key: i64) -> Option<u64> {
+        let steps = ((key - self.origin) as u64).wrapping_mul(self.step.inverse);
+        let index = steps.rotate_right(self.step.zeros);
+        (index >> self.shift < FAN as u64).then_some(index)
+    }
+
+    #[inline(always)]
+    fn key(&self, index: u64) -> i64 {
+        self.origin + index as i64 * self.step()
+    }
+
+    /// The node that holds the branch to an index's leaf, or 0.
+    #[inline(always)]
+    fn twig(&self, nodes: &Nodes, index: u64) -> u32 {
+        let (mut node, mut shift) = (self.root.node, self.shift);
+        while shift > FIRST_SHIFT {
+            (node, shift) = (nodes.inner[node][digit(index, shift)].node, shift - DIGIT_BITS);
+        }
+        nodes.inner[node][digit(index, FIRST_SHIFT)].node
+    }
+
+    #[inline(always)]
+    pub fn get<'a>(&self, nodes: &'a Nodes, key: i64) -> &'a Level {
+        let Some(index) = self.index(key) else { return &nodes.leaves[0][0] };
+        let leaf = nodes.inner[self.twig(nodes, index)][digit(index, DIGIT_BITS)].node;
+        &nodes.leaves[leaf][digit(index, 0)]
+    }
+
+    /// Starts loading the entry `DEPTH` nodes below the root on the way to `key`. Those above it
+    /// should have arrived.
+    #[inline(always)]
+    pub fn prefetch<const DEPTH: u8>(&self, nodes: &Nodes, key: i64) {
+        let index = self.index(key).unwrap_or(0);
+        match DEPTH {
+            0 => prefetch(&nodes.inner[self.root.node][digit(index, self.shift)]),
+            1 => prefetch(&nodes.inner[self.twig(nodes, index)][digit(index, DIGIT_BITS)]),
+            _ => prefetch(self.get(nodes, key)),
+        }
+    }
+
+    /// Lets `change` work on a level, which may be empty before or after.
+    #[inline(always)]
+    pub fn update(&mut self, nodes: &mut Nodes, key: i64, change: impl FnOnce(&mut Level)) -> Leaf {
+        let index = self.index(key).unwrap_or_else(|| self.widen(nodes, key));
+        let mut twig = self.twig(nodes, index);
+        if nodes.inner[twig][digit(index, DIGIT_BITS)].node == 0 {
+            twig = self.grow(nodes, index);
+        }
+        let branch = &mut nodes.inner[twig][digit(index, DIGIT_BITS)];
+        let level = &mut nodes.leaves[branch.node][digit(index, 0)];
+        change(level);
+        let bit = 1 << digit(index, 0);
+        branch.used = branch.used & !bit | select_unpredictable(level.orders == 0, 0, bit);
+        let branch = *branch;
+        if branch.used == 0 {
+            self.root = prune(nodes, self.root, self.shift, index);
+        }
+        Leaf { branch, index }
+    }
+
+    /// The best level, given that none is in a leaf above the one that was just updated.
+    #[inline(always)]
+    pub fn best_from(&self, nodes: &Nodes, Leaf { branch, index }: Leaf) -> Option<(i64, Level)> {
+        let Some(highest) = branch.used.checked_ilog2() else { return self.best(nodes) };
+        let index = index & !(FAN as u64 - 1) | u64::from(highest);
+        Some((self.key(index), nodes.leaves[branch.node][digit(index, 0)]))
+    }
+
+    #[inline(never)]
+    fn best(&self, nodes: &Nodes) -> Option<(i64, Level)> {
+        let (mut branch, mut index) = (self.root, 0);
+        for _ in 0..self.shift / DIGIT_BITS {
+            index = index << DIGIT_BITS | u64::from(branch.used.checked_ilog2()?);
+            branch = nodes.inner[branch.node][digit(index, 0)];
+        }
+        index = index << DIGIT_BITS | u64::from(branch.used.checked_ilog2()?);
+        Some((self.key(index), nodes.leaves[branch.node][digit(index, 0)]))
+    }
+
+    /// Makes the nodes on the way to `index`, and returns its twig.
+    #[inline(never)]
+    fn grow(&mut self, nodes: &mut Nodes, index: u64) -> u32 {
+        if self.root.node == 0 {
+            self.root.node = nodes.inner.allocate();
+        }
+        self.root.used |= 1 << digit(index, self.shift);
+        let (mut node, mut shift) = (self.root.node, self.shift);
+        while shift > DIGIT_BITS {
+            let mut branch = nodes.inner[node][digit(index, shift)];
+            if branch.node == 0 {
+                branch.node = nodes.inner.allocate();
+            }
+            branch.used |= 1 << digit(index, shift - DIGIT_BITS);
+            nodes.inner[node][digit(index, shift)] = branch;
+            (node, shift) = (branch.node, shift - DIGIT_BITS);
+        }
+        nodes.inner[node][digit(index, DIGIT_BITS)].node = nodes.leaves.allocate();
+        node
+    }
+
+    /// Makes the step finer or the tree taller until it can hold `key`, and returns its index.
+    #[cold]
+    fn widen(&mut self, nodes: &mut Nodes, key: i64) -> u64 {
+        if key % self.step() != 0 {
+            let step = STEPS[usize::from(key % 10 == 0)];
+            let mut coarse = std::mem::replace(self, Self::with_step(key < 0, step));
+            while let Some((key, level)) = coarse.best(nodes) {
+                coarse.update(nodes, key, |old| *old = Level::default());
+                self.update(nodes, key, |new| *new = level);
+            }
+        }
+        loop {
+            if let Some(index) = self.index(key) {
+                return index;
+            }
+            if self.root.used != 0 {
+                let (node, place) = (nodes.inner.allocate(), if key < 0 { FAN - 1 } else { 0 });
+                nodes.inner[node][place] = self.root;
+                self.root = Branch { used: 1 << place, node, reserved: 0 };
+            }
+            (self.origin, self.shift) = (self.origin << DIGIT_BITS, self.shift + DIGIT_BITS);
+        }
+    }
+
+    /// Shows `visit` up to `depth` levels, best first, each with its rank and key.
+    #[inline]
+    pub fn visit(&self, nodes: &Nodes, depth: usize, mut visit: impl FnMut(usize, i64, &Level)) {
+        let (top, mut rank) = (((FAN as u64) << self.shift) - 1, 0);
+        let _ = walk(nodes, self.root, self.shift, top, Direction::Down, &mut |index, level| {
+            visit(rank, self.key(index), level);
+            rank += 1;
+            if rank == depth { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+    }
+
+    /// The nearest level to any `key` in `direction`, which may be at `key` itself.
+    pub fn nearest(&self, nodes: &Nodes, key: i64, direction: Direction) -> Option<(i64, Level)> {
+        let (offset, top) = (key - self.origin, ((FAN as i64) << self.shift) - 1);
+        let from = match direction {
+            Direction::Up => (offset + self.step() - 1).div_euclid(self.step()).max(0),
+            Direction::Down => offset.div_euclid(self.step()).min(top),
+        };
+        let from = (0..=top).contains(&from).then_some(from as u64)?;
+        let mut first = |index, level: &Level| ControlFlow::Break((self.key(index), *level));
+        walk(nodes, self.root, self.shift, from, direction, &mut first).break_value()
+    }
+}
+
+/// Frees the empty leaf at `index`, and any node that is left empty. Returns `branch` as it now is.
+fn prune(nodes: &mut Nodes, mut branch: Branch, shift: u32, index: u64) -> Branch {
+    let place = digit(index, shift);
+    let mut below = nodes.inner[branch.node][place];
+    if shift == DIGIT_BITS {
+        nodes.leaves.free(std::mem::take(&mut below).node);
+    } else {
+        below = prune(nodes, below, shift - DIGIT_BITS, index);
+    }
+    nodes.inner[branch.node][place] = below;
+    branch.used &= !(u64::from(below.used == 0) << place);
+    if branch.used == 0 {
+        nodes.inner.free(std::mem::take(&mut branch).node);
+    }
+    branch
+}
+
+/// Shows `visit` the levels under `branch`, starting at index `from`.
+fn walk<T>(
+    nodes: &Nodes,
+    branch: Branch,
+    shift: u32,
+    from: u64,
+    direction: Direction,
+    visit: &mut impl FnMut(u64, &Level) -> ControlFlow<T>,
+) -> ControlFlow<T> {
+    let (first, is_up) = (digit(from, shift), direction == Direction::Up);
+    let mut ahead = branch.used & if is_up { !0 << first } else { !0 >> (FAN - 1 - first) };
+    while ahead != 0 {
+        let place = if is_up { ahead.trailing_zeros() } else { ahead.ilog2() } as usize;
+        let start = (from >> shift & !(FAN as u64 - 1) | place as u64) << shift;
+        if shift == 0 {
+            visit(start, &nodes.leaves[branch.node][place])?;
+        } else {
+            let edge = if is_up { start } else { start + (1 << shift) - 1 };
+            let (below, from) =
+                (nodes.inner[branch.node][place], if place == first { from } else { edge });
+            walk(nodes, below, shift - DIGIT_BITS, from, direction, visit)?;
+        }
+        ahead ^= 1 << place;
+    }
+    ControlFlow::Continue(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::collections::BTreeMap;
+
+    #[test]
+    fn agrees_with_an_ordered_map_at_every_scale() {
+        for seed in 0..24 {
+            let (mut rng, sign) =
+                (fastrand::Rng::with_seed(seed), if seed % 2 == 0 { 1 } else { -1 });
+            let (mut nodes, mut tree) = (Nodes::new(PagePool::default()), Tree::new(sign < 0));
+            let mut model = BTreeMap::new();
+            for turn in 1..3_000 {
+                let (step, bits) = (STEPS[rng.usize(2 - turn / 1_000..3)].size, 2 + turn / 100);
+                let bits = rng.usize(1..bits);
+                let mut key = sign * i64::from(step) * rng.i64(1..=1 << bits);
+                let qty = rng.i64(0..2) * turn as i64;
+                if qty == 0 {
+                    key = model.range(key..).next().map_or(key, |(&key, _)| key);
+                    model.remove(&key);
+                } else {
+                    model.insert(key, qty);
+                }
+                let level = Level { qty, orders: (qty > 0).into(), queue: 0 };
+                tree.update(&mut nodes, key, |old| *old = level);
+
+                let ours = |found: Option<(i64, Level)>| found.map(|(key, level)| (key, level.qty));
+                let theirs = |found: Option<(&i64, &i64)>| found.map(|(&key, &qty)| (key, qty));
+                let near = key + rng.i64(-150..150) * (1 << rng.u8(..30));
+                assert_eq!(tree.get(&nodes, near).qty, model.get(&near).copied().unwrap_or(0));
+                assert_eq!(ours(tree.best(&nodes)), theirs(model.last_key_value()));
+                let [up, down] =
+                    [Direction::Up, Direction::Down].map(|to| tree.nearest(&nodes, near, to));
+                assert_eq!(ours(up), theirs(model.range(near..).next()));
+                assert_eq!(ours(down), theirs(model.range(..=near).next_back()));
+            }
+            model
+                .keys()
+                .for_each(|&key| drop(tree.update(&mut nodes, key, |it| *it = Level::default())));
+            assert_eq!(tree.root.node, 0, "every node is freed");
+        }
+    }
 }

@@ -13,10 +13,10 @@ const HEAD_WORDS: usize = size_of::<BookHead>() / 8;
 
 impl Stock {
     #[inline]
-    pub fn quote(&self, store: &Store) -> Quote {
-        let best = |side: usize| match self.sides[side].tree.best(&store.nodes) {
-            Some(level) => (Money(signed(side, level.key)), level.qty),
-            None => (Money::NULL, NULL_I64),
+    pub fn quote(&self) -> Quote {
+        let best = |side: usize| match &self.sides[side] {
+            ladder if ladder.is_empty() => (Money::NULL, NULL_I64),
+            ladder => (Money(signed(side, ladder.best)), ladder.best_qty),
         };
         let ((bid_price, bid_qty), (ask_price, ask_qty)) = (best(BUY), best(SELL));
         Quote {
@@ -34,11 +34,12 @@ impl Stock {
 
     pub fn queue(&self, store: &Store) -> Queue {
         let Quote { time, sym, phase, incomplete, reserved, bid_price, ask_price, .. } =
-            self.quote(store);
-        let best = |side: usize| match self.sides[side].tree.best(&store.nodes) {
-            Some(level) => (level.orders as i32, store.placements.sizes(level)),
-            None => (NULL_I32, OrderSizes::EMPTY),
-        };
+            self.quote();
+        let best =
+            |side: usize| match self.sides[side].tree.get(&store.nodes, self.sides[side].best) {
+                level if level.orders == 0 => (NULL_I32, OrderSizes::EMPTY),
+                level => (level.orders as i32, store.placements.sizes(level)),
+            };
         let ((bid_orders, bid_queue), (ask_orders, ask_queue)) = (best(BUY), best(SELL));
         Queue {
             time,
@@ -80,8 +81,8 @@ impl Stock {
         for (side, (wide, orders)) in columns.enumerate() {
             let (prices, qtys) = wide.split_at_mut(depth);
             let (ladder, mut shown) = (&mut self.sides[side], 0);
-            ladder.tree.visit(&store.nodes, depth, |rank, level| {
-                (prices[rank], qtys[rank]) = (level.key.abs(), level.qty);
+            ladder.tree.visit(&store.nodes, depth, |rank, key, level| {
+                (prices[rank], qtys[rank]) = (key.abs(), level.qty);
                 (orders[rank], shown) = (level.orders as i32, rank + 1);
             });
             ladder.horizon = if shown == depth { signed(side, prices[depth - 1]) } else { NO_KEY };
@@ -120,10 +121,10 @@ impl Stock {
     pub fn digests(&self, store: &Store, depth: usize) -> [u64; 2] {
         let [mut quote, mut book] = [(); 2].map(|()| FixedState::default().build_hasher());
         for ladder in &self.sides {
-            ladder.tree.visit(&store.nodes, depth, |rank, level| {
-                book.write([level.key, level.qty, level.orders.into()].as_bytes());
+            ladder.tree.visit(&store.nodes, depth, |rank, key, level| {
+                book.write([key, level.qty, level.orders.into()].as_bytes());
                 if rank == 0 {
-                    quote.write([level.key, level.qty].as_bytes());
+                    quote.write([key, level.qty].as_bytes());
                 }
             });
         }

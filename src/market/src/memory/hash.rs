@@ -2,19 +2,23 @@
 //!
 //! Values stay put in a slab, where recent ones share cache lines. The index holds only a hash and
 //! an id for each. A hash's low bits choose a segment through the directory, and its high bits a
-//! place in that segment, from which probing is linear.
+//! bucket there. A bucket is one cache line, searched all at once, so a look-up has no branch that
+//! is hard to predict.
 
 use super::{PagePool, Slab, prefetch};
-use foldhash::quality::RandomState;
+use foldhash::fast::RandomState;
 use std::hash::{BuildHasher, Hash};
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use std::hint::select_unpredictable;
+use wide::u32x8;
+use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
-const PLACE_BITS: u32 = 11;
-const PLACES: usize = 1 << PLACE_BITS;
-const SPLIT_AT: u16 = (PLACES * 5 / 8) as u16;
-const MAX_DEPTH: u8 = (u32::BITS - PLACE_BITS) as u8;
-/// Sixteen segments keep one stock's orders sparse, and fit the second-level cache.
-const FIRST_DEPTH: u8 = 4;
+const BUCKETS: usize = 256;
+const SPLIT_AT: u16 = 4 * BUCKETS as u16;
+const MAX_DEPTH: u8 = 22;
+/// Set in every hash, so that zero can mean empty.
+const OCCUPIED: u32 = 1 << 23;
+/// Eight segments hold one stock's orders.
+const FIRST_DEPTH: u8 = 3;
 
 pub(crate) trait Keyed: FromBytes + IntoBytes {
     type Key: Copy + Eq + Hash;
@@ -22,12 +26,48 @@ pub(crate) trait Keyed: FromBytes + IntoBytes {
     fn key(&self) -> Self::Key;
 }
 
-/// Empty if `id` is 0.
-#[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
-struct Entry {
-    hash: u32,
-    id: u32,
+/// Seven entries. The eighth id counts the entries that found the bucket full and went on.
+#[derive(Clone, Copy, FromBytes, IntoBytes)]
+#[repr(C, align(64))]
+struct Bucket {
+    hashes: [u32; 8],
+    ids: [u32; 8],
+}
+
+const OVERFLOW: usize = 7;
+
+type Segment = [Bucket; BUCKETS];
+
+impl Bucket {
+    /// A bit for each entry that has `hash`.
+    #[inline(always)]
+    fn matches(&self, hash: u32) -> u32 {
+        u32x8::from_array(self.hashes).simd_eq(u32x8::splat(hash)).to_bitmask() & !(1 << OVERFLOW)
+    }
+}
+
+#[inline(always)]
+fn home(hash: u32) -> u8 {
+    (hash >> 24) as u8
+}
+
+#[inline(always)]
+fn lowest(entries: u32) -> usize {
+    entries.trailing_zeros() as usize % 8
+}
+
+#[inline(always)]
+fn place(segment: &mut Segment, hash: u32, id: u32) {
+    let mut index = home(hash);
+    loop {
+        let bucket = &mut segment[usize::from(index)];
+        let empty = bucket.matches(0);
+        if empty != 0 {
+            return (bucket.hashes[lowest(empty)], bucket.ids[lowest(empty)]) = (hash, id);
+        }
+        bucket.ids[OVERFLOW] += 1;
+        index = index.wrapping_add(1);
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -37,19 +77,20 @@ struct Load {
     depth: u8,
 }
 
-/// Where a key is, or would go. It is valid until the table next changes.
+/// The outcome of a search. It is valid until the table next changes.
 #[derive(Clone, Copy)]
 pub(crate) struct Probe {
     hash: u32,
     segment: u32,
-    place: usize,
+    bucket: u8,
+    entry: usize,
     /// The value's id, or 0 if there is none.
     pub id: u32,
 }
 
 pub(crate) struct HashTable<T> {
     pub values: Slab<T>,
-    segments: Slab<[Entry; PLACES]>,
+    segments: Slab<Segment>,
     loads: Vec<Load>,
     /// Entries beyond `mask` are a copy in the making, so that doubling takes no time.
     directory: Vec<u32>,
@@ -57,53 +98,51 @@ pub(crate) struct HashTable<T> {
     hasher: RandomState,
 }
 
-#[inline]
-fn home(hash: u32) -> usize {
-    (hash >> MAX_DEPTH) as usize
-}
-
-#[inline]
-fn after(place: usize) -> usize {
-    (place + 1) % PLACES
-}
-
 impl<T: Keyed> HashTable<T> {
     pub fn new(pool: PagePool) -> Self {
         let mut segments = Slab::new(pool.clone());
-        // Address space only, until it is used.
-        let mut directory = Vec::with_capacity(1 << MAX_DEPTH);
-        let mut loads = Vec::with_capacity(1 << MAX_DEPTH);
+        // Enough for half a billion values, and only address space until it is used.
+        let (mut directory, mut loads) = (Vec::with_capacity(1 << 21), Vec::with_capacity(1 << 20));
         directory.extend((0..1 << FIRST_DEPTH).map(|_| segments.allocate()));
         loads.resize(directory.len() + 1, Load { entries: 0, depth: FIRST_DEPTH });
         let (mask, hasher) = (directory.len() - 1, RandomState::default());
         Self { values: Slab::new(pool), segments, loads, directory, mask, hasher }
     }
 
-    #[inline]
+    #[inline(always)]
     fn locate(&self, key: T::Key) -> (u32, u32) {
-        let hash = self.hasher.hash_one(key) as u32;
+        // The product spreads foldhash's bits, some of which follow consecutive keys too closely.
+        let mixed = self.hasher.hash_one(key).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let hash = (mixed >> 32) as u32 | OCCUPIED;
         (hash, self.directory[hash as usize & self.mask])
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn probe(&self, key: T::Key) -> Probe {
         let (hash, segment) = self.locate(key);
-        let entries = &self.segments[segment];
-        let mut place = home(hash);
+        let mut probe = Probe { hash, segment, bucket: home(hash), entry: 0, id: 0 };
         loop {
-            let Entry { hash: found, id } = entries[place];
-            if id == 0 || found == hash && self.values[id].key() == key {
-                return Probe { hash, segment, place, id };
+            let bucket = &self.segments[segment][usize::from(probe.bucket)];
+            let mut candidates = bucket.matches(hash);
+            while candidates != 0 {
+                let entry = lowest(candidates);
+                if self.values[bucket.ids[entry]].key() == key {
+                    return Probe { entry, id: bucket.ids[entry], ..probe };
+                }
+                candidates &= candidates - 1;
             }
-            place = after(place);
+            probe.bucket = probe.bucket.wrapping_add(1);
+            if bucket.ids[OVERFLOW] == 0 || probe.bucket == home(hash) {
+                return probe;
+            }
         }
     }
 
     /// Stores a value whose key `probe` did not find, and returns its id.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, probe: Probe, value: T) -> u32 {
         let id = self.values.insert(value);
-        self.segments[probe.segment][probe.place] = Entry { hash: probe.hash, id };
+        place(&mut self.segments[probe.segment], probe.hash, id);
         let load = &mut self.loads[probe.segment as usize];
         load.entries += 1;
         if load.entries >= SPLIT_AT {
@@ -112,29 +151,26 @@ impl<T: Keyed> HashTable<T> {
         id
     }
 
-    /// Removes the value that `probe` found, and closes the hole so that no tombstone is needed.
-    #[inline]
-    pub fn remove(&mut self, probe: Probe) {
-        self.values.free(probe.id);
-        self.loads[probe.segment as usize].entries -= 1;
-        let entries = &mut self.segments[probe.segment];
-        let (mut hole, mut place) = (probe.place % PLACES, after(probe.place));
-        while entries[place].id != 0 {
-            let behind = |other: usize| place.wrapping_sub(other) % PLACES;
-            if behind(home(entries[place].hash)) >= behind(hole) {
-                entries[hole] = entries[place];
-                hole = place;
-            }
-            place = after(place);
+    /// Removes the value that `probe` found if `condition` holds, without branching on it.
+    #[inline(always)]
+    pub fn remove_if(&mut self, condition: bool, probe: Probe) {
+        self.values.free_if(condition, probe.id);
+        self.loads[probe.segment as usize].entries -= u16::from(condition);
+        let segment = &mut self.segments[probe.segment];
+        segment[usize::from(probe.bucket)].hashes[probe.entry % 8] =
+            select_unpredictable(condition, 0, probe.hash);
+        let mut passed = home(probe.hash);
+        while passed != probe.bucket {
+            segment[usize::from(passed)].ids[OVERFLOW] -= u32::from(condition);
+            passed = passed.wrapping_add(1);
         }
-        entries[hole] = Entry::default();
     }
 
     /// Moves the entries whose next hash bit is set to a new segment.
     #[cold]
     fn split(&mut self, segment: u32, hash: u32) {
         let depth = self.loads[segment as usize].depth;
-        assert!(depth < MAX_DEPTH, "more than two billion orders in one table");
+        assert!(depth < MAX_DEPTH, "more than two billion values in one table");
         let bit = 1 << depth;
         if bit > self.mask {
             self.prepare_doubling(usize::MAX);
@@ -146,23 +182,30 @@ impl<T: Keyed> HashTable<T> {
         self.prepare_doubling(64);
 
         // Sorted without branches, since each entry's fate is a coin toss.
-        let mut sorted = [[Entry::default(); SPLIT_AT as usize + 1]; 2];
+        let mut sorted = [[(0, 0); SPLIT_AT as usize + 1]; 2];
         let mut counts = [0; 2];
-        for entry in &mut self.segments[segment] {
-            let half = (entry.hash >> depth & 1) as usize;
-            sorted[half][counts[half]] = *entry;
-            counts[half] += usize::from(std::mem::take(entry).id != 0);
+        for bucket in &mut self.segments[segment] {
+            for (&hash, &id) in bucket.hashes.iter().zip(&bucket.ids[..OVERFLOW]) {
+                let half = (hash >> depth & 1) as usize;
+                sorted[half][counts[half]] = (hash, id);
+                counts[half] += usize::from(hash != 0);
+            }
+            bucket.zero();
         }
         self.loads.push(Load::default());
-        for ((id, sorted), count) in halves.into_iter().zip(&sorted).zip(counts) {
-            self.loads[id as usize] = Load { entries: count as u16, depth: depth + 1 };
-            let entries = &mut self.segments[id];
-            for entry in &sorted[..count] {
-                let mut place = home(entry.hash);
-                while entries[place].id != 0 {
-                    place = after(place);
+        for ((half, sorted), count) in halves.into_iter().zip(&sorted).zip(counts) {
+            self.loads[half as usize] = Load { entries: count as u16, depth: depth + 1 };
+            // Entries come bucket by bucket, and searching one that was just written would stall.
+            let (segment, mut filled) = (&mut self.segments[half], [0; BUCKETS]);
+            for &(hash, id) in &sorted[..count] {
+                let mut index = usize::from(home(hash));
+                while usize::from(filled[index]) == OVERFLOW {
+                    segment[index].ids[OVERFLOW] += 1;
+                    index = (index + 1) % BUCKETS;
                 }
-                entries[place] = *entry;
+                let (bucket, entry) = (&mut segment[index], usize::from(filled[index]));
+                (bucket.hashes[entry], bucket.ids[entry]) = (hash, id);
+                filled[index] += 1_u8;
             }
         }
     }
@@ -173,28 +216,24 @@ impl<T: Keyed> HashTable<T> {
         self.directory.extend_from_within(copied..copied + most.min(size - copied));
     }
 
-    /// Whether the table has outgrown the nearer caches, so that prefetching pays.
     #[inline]
-    pub fn is_large(&self) -> bool {
-        self.values.peak_bytes() > 1 << 20
+    pub fn peak_bytes(&self) -> usize {
+        self.values.peak_bytes() + self.segments.peak_bytes()
     }
 
-    #[inline]
-    pub fn prefetch_index(&self, key: T::Key) {
+    /// The first step of a prefetch. Returns what the second needs, which is never zero.
+    #[inline(always)]
+    pub fn prefetch_bucket(&self, key: T::Key) -> u32 {
         let (hash, segment) = self.locate(key);
-        let entries = &self.segments[segment];
-        prefetch(&entries[home(hash)]);
-        prefetch(&entries[(home(hash) + 3) % PLACES]);
+        prefetch(&self.segments[segment][usize::from(home(hash))]);
+        hash
     }
 
-    /// For a key whose index entry has had time to arrive.
-    #[inline]
-    pub fn prefetch_value(&self, key: T::Key) {
-        let (hash, segment) = self.locate(key);
-        let entries = &self.segments[segment];
-        let (first, second) = (entries[home(hash)], entries[after(home(hash))]);
-        let pick = std::hint::select_unpredictable;
-        let id = pick(first.hash == hash, first.id, pick(second.hash == hash, second.id, 0));
-        prefetch(&self.values[id]);
+    /// The second step, once the bucket has had time to arrive.
+    #[inline(always)]
+    pub fn prefetch_value(&self, hash: u32) {
+        let segment = self.directory[hash as usize & self.mask];
+        let bucket = &self.segments[segment][usize::from(home(hash))];
+        prefetch(&self.values[bucket.ids[lowest(bucket.matches(hash) | 1 << OVERFLOW)]]);
     }
 }

@@ -4,7 +4,7 @@ mod hash;
 mod pool;
 mod slab;
 
-pub(crate) use hash::{HashTable, Keyed, Probe};
+pub(crate) use hash::{HashTable, Keyed};
 pub use pool::PagePool;
 pub(crate) use slab::Slab;
 

@@ -3,7 +3,7 @@
 mod order;
 mod table;
 
-use crate::event::{BUY, Change, Fill, SELL, side_index};
+use crate::event::{BUY, Change, Fill, Outcome, SELL, resting_side, side_index};
 use crate::{Event, FlowRule, PagePool, Settings, Stage};
 pub(crate) use order::OrderKey;
 use table::OrderTable;
@@ -41,95 +41,116 @@ impl PerOrder {
     fn apply_all(&mut self, batch: &mut [Event]) {
         let Self { table: Some(table), rule, wants_order_fill, filled } = self else { return };
         filled.clear();
-        let mut apply = |table: &mut OrderTable, event: &mut Event| match event.tick.kind {
-            Kind::ADD => add(table, event),
-            Kind::CANCEL => cancel(table, event),
-            Kind::TRADE => {
-                let buy = trade(table, rule.as_ref(), event, BUY);
-                let sell = trade(table, rule.as_ref(), event, SELL);
-                if *wants_order_fill {
-                    filled.push([buy, sell]);
-                }
-            }
-            _ => {}
-        };
-        let prefetching = batch.len() > 1 && table.is_large();
-        let mut hashed = [0; LOOKAHEAD];
-        let lead = if prefetching { LOOKAHEAD } else { 0 };
+        let lead = if batch.len() > 1 && table.is_large() { LOOKAHEAD } else { 0 };
+        let mut hashes = [[0; 2]; LOOKAHEAD];
         for ahead in 0..batch.len() + lead {
-            if prefetching {
-                if let Some(event) = batch.get(ahead) {
-                    hashed[ahead % LOOKAHEAD] = prefetch(table, event);
-                }
-                let nearer = ahead.wrapping_sub(LOOKAHEAD / 2);
-                if let Some(event) = batch.get(nearer) {
-                    prefetch_hashed(table, event, hashed[nearer % LOOKAHEAD]);
-                }
+            if lead > 0 {
+                let nearer = hashes[(ahead + LOOKAHEAD / 2) % LOOKAHEAD];
+                nearer.iter().filter(|&&hash| hash != 0).for_each(|&it| table.prefetch_hashed(it));
+                hashes[ahead % LOOKAHEAD] =
+                    batch.get(ahead).map_or([0; 2], |it| prefetch(table, it));
             }
-            if let Some(event) = batch.get_mut(ahead.wrapping_sub(lead)) {
-                apply(table, event);
+            let Some(event) = batch.get_mut(ahead.wrapping_sub(lead)) else { continue };
+            match (event.tick.kind, &*rule) {
+                (Kind::ADD, _) => add(table, event),
+                (Kind::TRADE, Some(rule)) => {
+                    let quantities = trade(table, rule, event);
+                    if *wants_order_fill {
+                        filled.push(quantities);
+                    }
+                }
+                (Kind::CANCEL | Kind::TRADE, _) => reduce(table, event),
+                _ => {}
             }
         }
     }
 }
 
-/// Returns a bit for each side that needs the second step.
 #[inline(always)]
-fn prefetch(table: &OrderTable, Event { origin, tick, .. }: &Event) -> u8 {
-    let fetch = |side| u8::from(table.prefetch(origin.lane, OrderKey::of(tick, side))) << side;
+fn prefetch(table: &OrderTable, Event { origin, tick, .. }: &Event) -> [u32; 2] {
+    let side = resting_side(tick);
+    let resting = table.prefetch(origin.lane, OrderKey::of(tick, side));
     if tick.kind == Kind::TRADE {
-        fetch(BUY) | fetch(SELL)
+        [resting, table.prefetch(origin.lane, OrderKey::of(tick, side ^ 1))]
     } else {
-        fetch(side_index(tick.side)) * u8::from(tick.kind == Kind::CANCEL)
+        [resting, 0]
     }
 }
 
+/// SSE has not published an aggressor yet; every other order that trades must be resting.
 #[inline(always)]
-fn prefetch_hashed(table: &OrderTable, event: &Event, mut sides: u8) {
-    while sides != 0 {
-        table.prefetch_hashed(OrderKey::of(&event.tick, sides.trailing_zeros() as usize));
-        sides &= sides - 1;
-    }
+fn hides_aggressor(tick: &Tick) -> bool {
+    (tick.exchange == Exchange::SSE) & (tick.side != Side::NULL)
 }
 
 #[inline(always)]
 fn add(table: &mut OrderTable, Event { origin, tick, effects, .. }: &mut Event) {
-    let side = side_index(tick.side);
-    let outcome = table.update(origin.lane, OrderKey::of(tick, side), true, |order| {
-        order.add(tick.price.0.max(0), tick.qty as u32)
-    });
-    effects.changes[side] = Change::new(outcome, 0, 0);
-}
-
-#[inline(always)]
-fn cancel(table: &mut OrderTable, Event { origin, tick, effects, .. }: &mut Event) {
-    let side = side_index(tick.side);
+    let (side, price, qty) = (side_index(tick.side), tick.price.0.max(0), tick.qty as u32);
     let key = OrderKey::of(tick, side);
-    effects.changes[side] =
-        table.update(origin.lane, key, false, |order| order.reduce(tick.qty as u32));
+    let outcome = table.update(origin.lane, key, true, |order| order.add(price, qty));
+    let change = Change::new(outcome, price, qty);
+    (effects.changes[side], effects.is_plain) = (change, change.is_plain());
 }
 
-/// Returns what the order has filled so far.
+/// A cancel, or a trade whose fills nobody wants.
 #[inline(always)]
-fn trade(table: &mut OrderTable, rule: Option<&FlowRule>, event: &mut Event, side: usize) -> u32 {
+fn reduce(table: &mut OrderTable, Event { origin, tick, effects, .. }: &mut Event) {
+    let (side, qty) = (resting_side(tick), tick.qty as u32);
+    let change =
+        table.update(origin.lane, OrderKey::of(tick, side), false, |order| order.reduce(qty));
+    (effects.changes[side], effects.is_plain) = (change, change.is_plain());
+    effects.changes[side ^ 1].outcome = Outcome::Unknown;
+    // A cancel's other number is null, which reads as higher than any.
+    let aggressor = OrderKey::of(tick, side ^ 1);
+    if table.may_rest(origin.lane, aggressor) {
+        effects.changes[side ^ 1] =
+            table.update(origin.lane, aggressor, false, |it| it.reduce(qty));
+        effects.is_plain = false;
+    }
+    effects.is_plain &= (tick.kind == Kind::CANCEL) | hides_aggressor(tick);
+}
+
+/// Returns what each order has filled so far.
+#[inline(always)]
+fn trade(table: &mut OrderTable, rule: &FlowRule, event: &mut Event) -> [u32; 2] {
+    let (resting, is_hidden) = (resting_side(&event.tick), hides_aggressor(&event.tick));
+    let mut filled = [0; 2];
+    filled[resting] = fill(table, rule, event, resting, false);
+    filled[resting ^ 1] = fill(table, rule, event, resting ^ 1, is_hidden);
+    let effects = &mut event.effects;
+    let is_one_sided = is_hidden & (effects.changes[resting ^ 1].outcome == Outcome::Unknown);
+    effects.is_plain = is_one_sided & effects.changes[resting].is_plain();
+    filled
+}
+
+#[inline(always)]
+fn fill(
+    table: &mut OrderTable,
+    rule: &FlowRule,
+    event: &mut Event,
+    side: usize,
+    is_hidden: bool,
+) -> u32 {
     let Event { origin, tick, effects, .. } = event;
-    table.update(origin.lane, OrderKey::of(tick, side), false, |order| {
-        if let Some(rule) = rule {
-            let (before, class) = (*order, |qty, amount| rule.class(i64::from(qty), amount));
-            order.fill(tick.qty as u32, tick.amount().0);
-            effects.fills[side] = Fill::new(
-                before.filled_amount,
-                class(before.filled_qty, before.filled_amount),
-                class(order.filled_qty, order.filled_amount),
-            );
-            // SSE has not published an aggressor yet; every other order must be resting.
-            let hidden = (tick.exchange == Exchange::SSE) & (tick.side == Side(side as u8 + 1));
-            order.mark_irregular(hidden == order.rests());
-        }
-        let filled = order.filled_qty;
-        effects.changes[side] = order.reduce(tick.qty as u32);
-        filled
-    })
+    let (qty, amount) = (tick.qty as u32, tick.amount().0);
+    let (qty_before, amount_before, change) = table.update(
+        origin.lane,
+        OrderKey::of(tick, side),
+        false,
+        #[inline(always)]
+        |order| {
+            let before = (order.filled_qty, order.filled_amount);
+            order.fill(qty, amount);
+            order.mark_irregular(is_hidden == order.rests());
+            (before.0, before.1, order.reduce(qty))
+        },
+    );
+    let filled = qty_before.saturating_add(qty);
+    let class_before = rule.class(qty_before.into(), amount_before);
+    let class = rule.class(filled.into(), amount_before + amount);
+    (effects.fills[side], effects.changes[side]) =
+        (Fill::new(amount_before, class_before, class), change);
+    filled
 }
 
 #[inline]

@@ -3,6 +3,7 @@
 use crate::Settings;
 use crate::event::{Change, Outcome, order_number};
 use crate::memory::Keyed;
+use std::hint::select_unpredictable;
 use tickweir_schema::Tick;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -30,7 +31,7 @@ const IRREGULAR: u64 = 1 << OWNER_BITS;
 const PRICE_SHIFT: u32 = OWNER_BITS + 1;
 const _: () = assert!(Tick::MAX_PRICE.0 < 1 << (64 - PRICE_SHIFT));
 
-/// All zeros is a vacant slot.
+/// A vacant slot is zero in all but `number`.
 #[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable)]
 #[repr(C, align(32))]
 pub(super) struct Order {
@@ -58,6 +59,19 @@ impl Order {
     #[inline]
     pub fn new(key: OrderKey) -> Self {
         Self { number: key.number, tag: key.owner, ..Self::default() }
+    }
+
+    /// Takes a slot that is vacant, or already this order's.
+    #[inline]
+    pub fn claim(&mut self, key: OrderKey) {
+        (self.number, self.tag) = (key.number, self.tag | key.owner);
+    }
+
+    /// Vacates the slot if the order is blank.
+    #[inline]
+    pub fn release(&mut self) {
+        let kept = select_unpredictable(self.is_blank(), 0, u64::MAX);
+        (self.tag, self.filled_amount) = (self.tag & kept, self.filled_amount & kept as i64);
     }
 
     #[inline]
@@ -116,9 +130,8 @@ impl Order {
             return Change::new(Outcome::Overdrawn, price, std::mem::take(&mut self.remaining));
         }
         self.remaining -= qty;
-        if !self.rests() && !self.is_irregular() {
-            self.filled_qty = 0;
-        }
+        self.filled_qty =
+            select_unpredictable(self.rests() | self.is_irregular(), self.filled_qty, 0);
         Change::new(if self.rests() { Outcome::Rests } else { Outcome::Finished }, price, qty)
     }
 }

@@ -9,7 +9,7 @@
 use super::order::{Order, OrderKey};
 use crate::Settings;
 use crate::lanes::Lanes;
-use crate::memory::{HashTable, Keyed, PagePool, Probe, Slab, prefetch};
+use crate::memory::{HashTable, Keyed, PagePool, Slab, prefetch};
 
 const BLOCK_SLOTS: u64 = 512;
 /// A lane earns a block with this many new orders, so blocks are an eighth full or better.
@@ -23,6 +23,8 @@ const FAN: u64 = 1024;
 /// Marks a listed block some of whose numbers collided, and were hashed.
 const SPILLED: u32 = 1 << 31;
 
+const CACHED_BYTES: usize = 4 << 20;
+
 /// Positions count blocks of numbers.
 #[derive(Clone, Default)]
 struct Lane {
@@ -34,15 +36,9 @@ struct Lane {
     /// No order has been seen at or beyond this position.
     frontier: u64,
     retired: u64,
-    last_add: u64,
+    /// The highest number that has been added.
+    highest_add: u64,
     credit: u64,
-}
-
-/// Where an order is, or would go.
-#[derive(Clone, Copy)]
-enum Place {
-    Direct { block: u32, slot: usize },
-    Hashed(Probe),
 }
 
 pub(super) struct OrderTable {
@@ -92,7 +88,7 @@ impl Direct {
         lane.span = lane.frontier - lane.base + 1;
         // Only a feed with adds says when orders finish. Two at a time catches up after a jump.
         for _ in 0..2 {
-            if lane.retired + RETIREMENT_AGE < lane.frontier.min(lane.last_add) {
+            if lane.retired + RETIREMENT_AGE < lane.frontier.min(lane.highest_add / BLOCK_SLOTS) {
                 self.retire(lane, hashed);
                 lane.retired += 1;
             }
@@ -113,7 +109,9 @@ impl Direct {
             count += usize::from(order.rests());
         }
         let resting = resting[..count].iter().map(|&slot| slots[usize::from(slot)]);
-        resting.clone().for_each(|order| hashed.prefetch_index(order.key()));
+        for order in resting.clone() {
+            hashed.prefetch_bucket(order.key());
+        }
         for order in resting {
             let probe = hashed.probe(order.key());
             // Only a stock that is on two lanes can have the same order twice.
@@ -146,90 +144,83 @@ impl OrderTable {
         let lane = lanes.entry(lane);
         let position = key.number / BLOCK_SLOTS;
         if is_add {
-            lane.last_add = position;
+            lane.highest_add = lane.highest_add.max(key.number);
         }
-        if position >= lane.frontier {
-            lane.reach(position, direct, hashed);
-        }
-        let (place, stored) = Self::find(lane, key, direct, hashed);
-        let is_new = stored.is_vacant();
-        let mut order = if is_new { Order::new(key) } else { stored };
-        let result = change(&mut order);
-        lane.credit += u64::from(is_new);
-        match place {
-            Place::Direct { block, slot } => {
-                direct.blocks[block][slot] =
-                    if order.is_blank() { Order::default() } else { order };
-            }
-            Place::Hashed(probe) => match (is_new, order.is_blank()) {
-                (true, true) => {}
-                (true, false) => drop(hashed.insert(probe, order)),
-                (false, true) => hashed.remove(probe),
-                (false, false) => hashed.values[probe.id] = order,
-            },
-        }
-        result
-    }
-
-    #[inline(always)]
-    fn find(
-        lane: &Lane,
-        key: OrderKey,
-        direct: &mut Direct,
-        hashed: &HashTable<Order>,
-    ) -> (Place, Order) {
-        let (position, slot) = (key.number / BLOCK_SLOTS, (key.number % BLOCK_SLOTS) as usize);
+        lane.reach(position, direct, hashed);
         let listed = direct.listed(lane, position);
         if listed != 0 {
             let block = listed & !SPILLED;
-            let order = direct.blocks[block][slot];
+            let order = &mut direct.blocks[block][(key.number % BLOCK_SLOTS) as usize];
             if (order.key() == key) | (order.is_vacant() & (listed == block)) {
-                return (Place::Direct { block, slot }, order);
+                lane.credit += u64::from(order.is_vacant());
+                order.claim(key);
+                let result = change(order);
+                order.release();
+                return result;
             }
             *direct.listing(lane, position) |= SPILLED;
         }
         let probe = hashed.probe(key);
-        (Place::Hashed(probe), hashed.values[probe.id])
+        if probe.id == 0 {
+            lane.credit += 1;
+            let mut order = Order::new(key);
+            let result = change(&mut order);
+            if !order.is_blank() {
+                hashed.insert(probe, order);
+            }
+            return result;
+        }
+        let order = &mut hashed.values[probe.id];
+        let (result, is_blank) = (change(order), order.is_blank());
+        hashed.remove_if(is_blank, probe);
+        result
     }
 
-    /// Whether the table has outgrown the nearer caches, so that prefetching pays.
+    /// False only if the lane has certainly not added this number.
+    #[inline]
+    pub fn may_rest(&self, lane: u32, key: OrderKey) -> bool {
+        self.lanes.get(lane).is_some_and(|lane| key.number <= lane.highest_add)
+    }
+
+    /// Whether the table has outgrown the caches, so that prefetching pays.
     #[inline]
     pub fn is_large(&self) -> bool {
-        self.hashed.is_large() || self.direct.blocks.peak_bytes() > 1 << 20
+        self.hashed.peak_bytes() + self.direct.blocks.peak_bytes() > CACHED_BYTES
     }
 
-    /// The first step of a prefetch. If it returns true, [`Self::prefetch_hashed`] should follow.
-    #[inline]
-    pub fn prefetch(&self, lane: u32, key: OrderKey) -> bool {
+    /// The first step of a prefetch. Unless it returns 0, [`Self::prefetch_hashed`] should follow.
+    #[inline(always)]
+    pub fn prefetch(&self, lane: u32, key: OrderKey) -> u32 {
         let listed = |lane| self.direct.listed(lane, key.number / BLOCK_SLOTS);
         let block = self.lanes.get(lane).map_or(0, listed) & !SPILLED;
         if block == 0 {
-            self.hashed.prefetch_index(key);
-        } else {
-            prefetch(&self.direct.blocks[block][(key.number % BLOCK_SLOTS) as usize]);
+            return self.hashed.prefetch_bucket(key);
         }
-        block == 0
+        prefetch(&self.direct.blocks[block][(key.number % BLOCK_SLOTS) as usize]);
+        0
     }
 
-    #[inline]
-    pub fn prefetch_hashed(&self, key: OrderKey) {
-        self.hashed.prefetch_value(key);
+    #[inline(always)]
+    pub fn prefetch_hashed(&self, hash: u32) {
+        self.hashed.prefetch_value(hash);
     }
 }
 
 impl Lane {
-    /// Moves the frontier past `position`, with blocks if the lane has earned them.
-    #[inline]
+    /// Moves the frontier past `position`, with blocks if the lane has earned them. On a sparse
+    /// lane it is a coin toss whether the frontier moves, so that is not a branch.
+    #[inline(always)]
     fn reach(&mut self, position: u64, direct: &mut Direct, hashed: &mut HashTable<Order>) {
-        let steps = position + 1 - self.frontier;
-        if steps <= LONGEST_STEP && self.credit >= steps * BLOCK_COST {
+        let steps = (position + 1).saturating_sub(self.frontier);
+        if steps.wrapping_sub(1) < LONGEST_STEP.min(self.credit / BLOCK_COST) {
             self.credit = (self.credit - steps * BLOCK_COST).min(4 * LONGEST_STEP * BLOCK_COST);
             for _ in 0..steps {
                 direct.open(self, hashed);
                 self.frontier += 1;
             }
         } else {
-            (self.frontier, self.credit) = (position + 1, 0);
+            self.frontier += steps;
+            self.credit = std::hint::select_unpredictable(steps == 0, self.credit, 0);
         }
     }
 }
