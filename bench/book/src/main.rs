@@ -1,6 +1,6 @@
 //! Order books beside hftbacktest and itch-book, and the other market stages alone.
 //!
-//! Arguments choose among the parts `real`, `simulated` and `stages`.
+//! Arguments choose among the parts `real`, `simulated`, `flow`, `tables` and `stalls`.
 
 mod ours;
 mod peers;
@@ -34,16 +34,14 @@ fn main() {
             }
         }
     }
-    if wanted("simulated") || wanted("stages") {
+    if parts != ["real"] {
         let (seed, stocks, channels, events) = (tickweir_bench::seed(), 5_000, 7, 5_000_000);
         let settings = Settings { seed, stocks, channels, events, ..Settings::default() };
         let day = Day::new(Simulator::new(settings).collect());
         if wanted("simulated") {
             compare("whole market", &day, 3, 1, &mut report);
         }
-        if wanted("stages") {
-            stages(&day, &mut report);
-        }
+        stages(&day, wanted, &mut report);
     }
     report.finish();
 }
@@ -94,22 +92,26 @@ fn compare(name: &str, day: &Day, rounds: usize, repeats: usize, report: &mut Re
     report.at_least(&format!("book, {name}: times the fastest peer"), fastest / ours.median, 2.0);
 }
 
-fn stages(day: &Day, report: &mut Report) {
+fn stages(day: &Day, wanted: impl Fn(&str) -> bool, report: &mut Report) {
     let trades = || day.ticks.iter().copied().filter(|tick| tick.kind == Kind::TRADE);
     let by_channel = Day::new(trades().collect());
     let by_symbol = Day::new(trades().map(|tick| Tick { channel: NULL_I32, ..tick }).collect());
     let live = [TableId::RESTORED, TableId::FLOW, TableId::QUOTE];
     let all: Vec<_> = (0..TableId::REJECTED.0).map(TableId).collect();
-    for (name, day, tables) in [
-        ("flow, trades only", &by_channel, &[TableId::FLOW][..]),
-        ("flow, trades only, no channel", &by_symbol, &[TableId::FLOW]),
-        ("restored, flow and quote", day, &live),
-        ("book at ten levels", day, &[TableId::BOOK]),
-        ("every table", day, &all),
+    for (part, name, day, tables) in [
+        ("flow", "flow, trades only", &by_channel, &[TableId::FLOW][..]),
+        ("flow", "flow, trades only, no channel", &by_symbol, &[TableId::FLOW]),
+        ("tables", "restored, flow and quote", day, &live),
+        ("tables", "book at ten levels", day, &[TableId::BOOK]),
+        ("tables", "every table", day, &all),
     ] {
-        let [nanos] = interleave(3, [&mut || day.time(tables) * 1e9 / day.ticks.len() as f64]);
-        report.figure(&format!("{name}, ns an event"), nanos);
+        if wanted(part) {
+            let [nanos] = interleave(3, [&mut || day.time(tables) * 1e9 / day.ticks.len() as f64]);
+            report.figure(&format!("{name}, ns an event"), nanos);
+        }
     }
-    let longest = day.longest_event(&live).max(by_symbol.longest_event(&[TableId::FLOW]));
-    report.at_most("market stages: longest single event, µs", longest * 1e6, 100.0);
+    if wanted("stalls") {
+        let longest = day.longest_event(&live).max(by_symbol.longest_event(&[TableId::FLOW]));
+        report.at_most("market stages: longest single event, µs", longest * 1e6, 100.0);
+    }
 }

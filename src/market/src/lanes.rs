@@ -5,10 +5,11 @@ use tickweir_schema::Origin;
 
 pub(crate) struct Lanes<T>(Vec<T>);
 
-impl<T: Clone + Default> Lanes<T> {
+impl<T: Default> Lanes<T> {
     /// Room for a lane per symbol, and for more channels than the exchanges have.
     pub fn new(settings: &Settings) -> Self {
-        let mut lanes = vec![T::default(); settings.symbols + 256];
+        let mut lanes = Vec::new();
+        lanes.resize_with(settings.symbols + 256, T::default);
         lanes.clear();
         Self(lanes)
     }
@@ -34,7 +35,7 @@ impl<T: Clone + Default> Lanes<T> {
     #[cold]
     fn extend_to(&mut self, lane: u32) {
         assert!(lane != Origin::NO_LANE, "a tick must have a lane");
-        self.0.resize(lane as usize + 1, T::default());
+        self.0.resize_with(lane as usize + 1, T::default);
     }
 
     /// Every lane in order, each with a copy of `origin` that names it. Rows that one timer or

@@ -40,24 +40,25 @@ pub(super) struct Cut {
 }
 
 #[derive(Clone)]
-#[repr(align(128))]
+#[repr(C, align(64))]
 pub(super) struct Ladder {
     pub tree: Tree,
-    pub best: i64,
-    pub best_qty: i64,
-    /// The worst key that `book` shows.
-    pub horizon: i64,
-    pub qty: i64,
     /// The sum of key times quantity.
     weighted: i128,
     /// Kept for auctions: the quantity at keys above `mark`.
     pub above_mark: i64,
     pub mark: i64,
+    // A change on the other side reads only this last cache line.
+    pub best: i64,
+    pub best_qty: i64,
+    /// The worst key that `book` shows.
+    pub horizon: i64,
+    pub qty: i64,
     pub orders: u32,
     /// The views that changes have touched since they were published.
     pub stale: u8,
 }
-const _: () = assert!(size_of::<Ladder>() == 128);
+const _: () = assert!(std::mem::offset_of!(Ladder, best) == 192);
 
 impl Ladder {
     /// The mark starts below every price.
@@ -81,11 +82,19 @@ impl Ladder {
         self.best == NO_KEY
     }
 
+    /// Shows `visit` up to `depth` levels, best first, each with its rank and key.
+    #[inline]
+    pub fn visit(&self, nodes: &Nodes, depth: usize, visit: impl FnMut(usize, i64, &Level)) {
+        if !self.is_empty() {
+            self.tree.visit(nodes, self.best, depth, visit);
+        }
+    }
+
     /// Every change to a level goes through here.
     #[inline(always)]
     pub fn update(&mut self, nodes: &mut Nodes, key: i64, change: impl FnOnce(&mut Level)) {
         let (mut qty, mut orders) = (0, 0);
-        let leaf = self.tree.update(nodes, key, |level| {
+        let spot = self.tree.update(nodes, key, |level| {
             let before = *level;
             change(level);
             (qty, orders) = (level.qty - before.qty, level.orders.wrapping_sub(before.orders));
@@ -95,8 +104,7 @@ impl Ladder {
         self.above_mark += qty * i64::from(key > self.mark);
         self.orders = self.orders.wrapping_add(orders);
         if key >= self.best {
-            let best = self.tree.best_from(nodes, leaf);
-            (self.best, self.best_qty) = best.map_or((NO_KEY, 0), |(key, level)| (key, level.qty));
+            (self.best, self.best_qty) = self.tree.best_from(nodes, spot).unwrap_or((NO_KEY, 0));
             self.stale = view::ALL;
         } else {
             self.stale |= u8::from(key >= self.horizon) * view::BOOK;

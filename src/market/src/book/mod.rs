@@ -11,7 +11,7 @@ mod views;
 
 use crate::event::{resting_side, side_index};
 use crate::lanes::Lanes;
-use crate::memory::prefetch;
+use crate::memory::{prefetch, prefetch_all};
 use crate::{Anomalies, Event, EventKind, PagePool, Settings};
 use auction::{Indication, TieBreak, indicate};
 use intervals::Intervals;
@@ -22,10 +22,10 @@ use tickweir_schema::*;
 use tree::Nodes;
 use zerocopy::IntoBytes;
 
-/// A level is prefetched in four steps, which are this many events apart.
-const STRIDE: usize = 3;
+/// How many events ahead a stock is asked for. Its level follows at half the distance.
+const LOOKAHEAD: usize = 12;
 /// Books that take less than this stay in the caches by themselves.
-const CACHED_BYTES: usize = 4 << 20;
+const CACHED_BYTES: usize = 1 << 20;
 
 pub(crate) struct Books {
     stocks: Vec<Stock>,
@@ -114,26 +114,18 @@ impl Books {
 
     #[inline(always)]
     fn prefetch(&self, coming: &[Event]) {
-        if let Some(Event { tick, .. }) = coming.get(4 * STRIDE) {
-            let stock = &self.stocks[tick.sym.index()];
-            stock.sides.iter().for_each(|ladder| {
-                prefetch(ladder);
-                prefetch(&ladder.stale);
-            });
+        if let Some(Event { tick, .. }) = coming.get(LOOKAHEAD) {
+            let (stock, side) = (&self.stocks[tick.sym.index()], resting_side(tick));
+            prefetch_all(&stock.sides[side]);
+            prefetch(&stock.sides[side ^ 1].best);
             prefetch(&stock.session);
-            prefetch(&stock.trading);
+            prefetch(&stock.trading.count);
         }
-        self.prefetch_level::<0>(coming.get(3 * STRIDE));
-        self.prefetch_level::<1>(coming.get(2 * STRIDE));
-        self.prefetch_level::<2>(coming.get(STRIDE));
-    }
-
-    #[inline(always)]
-    fn prefetch_level<const DEPTH: u8>(&self, event: Option<&Event>) {
-        let Some(Event { tick, effects, .. }) = event else { return };
-        let side = resting_side(tick);
-        let key = signed(side, effects.changes[side].price());
-        self.stocks[tick.sym.index()].sides[side].tree.prefetch::<DEPTH>(&self.store.nodes, key);
+        if let Some(Event { tick, effects, .. }) = coming.get(LOOKAHEAD / 2) {
+            let side = resting_side(tick);
+            let key = signed(side, effects.changes[side].price());
+            self.stocks[tick.sym.index()].sides[side].tree.prefetch(&self.store.nodes, key);
+        }
     }
 
     /// Any tick that is not plain.
@@ -241,9 +233,7 @@ impl Publisher {
 
     #[inline(never)]
     fn before_auction_tick(&self, stock: &mut Stock, tick: &Tick, store: &mut Store) {
-        if stock.has_parked {
-            stock.admit_parked(store, true);
-        }
+        stock.admit_parked(store, true);
         if tick.order_type != OrderType::LIMIT {
             return;
         }

@@ -53,12 +53,12 @@ pub(super) struct Stock {
     /// The last tick was flagged, or the book has met an anomaly.
     pub incomplete: bool,
     damaged: bool,
-    pub has_parked: bool,
-    incoming: Option<Incoming>,
     pub trading: Trading,
+    incoming: Option<Incoming>,
     pub auction: AuctionState,
-    /// Orders outside the price cage, which neither trade nor show.
-    parked: [Ladder; 2],
+    /// Orders outside the price cage, which neither trade nor show. Only days in its years
+    /// have any, so no live run allocates this.
+    parked: Option<Box<[Ladder; 2]>>,
 }
 
 #[derive(Clone)]
@@ -72,10 +72,10 @@ pub(super) struct AuctionState {
 
 impl Stock {
     pub fn new(sym: SymbolId) -> Self {
-        let (null, ladders) = (Money::NULL, [BUY, SELL].map(Ladder::new));
+        let null = Money::NULL;
         let (volume, turnover, count) = (0, Money::ZERO, 0);
         Self {
-            sides: ladders.clone(),
+            sides: [BUY, SELL].map(Ladder::new),
             calm: 0..0,
             session: Session::default(),
             time: Timestamp::NULL,
@@ -83,7 +83,7 @@ impl Stock {
             sym,
             incomplete: false,
             damaged: false,
-            has_parked: false,
+
             incoming: None,
             trading: Trading {
                 last: null,
@@ -100,7 +100,7 @@ impl Stock {
 
                 digests: None,
             },
-            parked: ladders,
+            parked: None,
         }
     }
 
@@ -138,7 +138,8 @@ impl Stock {
     /// Notes whether the book is sound, uncrossed and in continuous trading, with nothing pending.
     #[inline]
     pub fn review_calm(&mut self) {
-        let is_unusual = self.incomplete | self.damaged | self.has_parked | self.incoming.is_some();
+        let is_unusual =
+            self.incomplete | self.damaged | self.parked.is_some() | self.incoming.is_some();
         let is_calm = !(is_unusual | self.session.is_auction() | self.is_crossed());
         self.calm = if is_calm { self.session.span.clone() } else { 0..0 };
     }
@@ -182,7 +183,7 @@ impl Stock {
             _ if tick.phase != Phase::NULL => self.session.phase = tick.phase,
             _ => {}
         }
-        if self.has_parked {
+        if self.parked.is_some() {
             self.admit_parked(store, false);
         }
         if self.incomplete != tick.incomplete.is_true() | self.damaged {
@@ -286,7 +287,8 @@ impl Stock {
         let limit = Some(signed(side, change.price()));
         let key = if cut.pegged { store.placements.level_of(order) } else { limit };
         let is_found = key.is_some_and(|key| {
-            self.sides[side].reduce(store, key, cut) || self.parked[side].reduce(store, key, cut)
+            self.sides[side].reduce(store, key, cut)
+                || self.parked.as_mut().is_some_and(|parked| parked[side].reduce(store, key, cut))
         });
         // A market order that never rested may well be cancelled, but it cannot trade later.
         if !is_found && is_trade {
@@ -301,8 +303,9 @@ impl Stock {
         let Incoming { order, side, key, qty, pegged, .. } = incoming;
         if self.crosses(side, key) {
             if exchange == Exchange::SZSE && !self.is_crossed() && self.is_outside_cage(side, key) {
-                self.has_parked = true;
-                return self.parked[side].add(store, order, key, qty, pegged);
+                let parked =
+                    self.parked.get_or_insert_with(|| Box::new([BUY, SELL].map(Ladder::new)));
+                return parked[side].add(store, order, key, qty, pegged);
             }
             anomalies.crossed_books += u64::from(!self.is_crossed());
             // What it failed to trade with must have left in ticks that were missed.
@@ -324,15 +327,16 @@ impl Stock {
     /// auction admits `all`, so no price is ever both parked and in the book.
     #[cold]
     pub fn admit_parked(&mut self, store: &mut Store, all: bool) {
+        let Some(mut parked) = self.parked.take() else { return };
         for side in [BUY, SELL] {
             while let Some((worst, _)) =
-                self.parked[side].tree.nearest(&store.nodes, NO_KEY, Direction::Up)
+                parked[side].tree.nearest(&store.nodes, NO_KEY, Direction::Up)
                 && (all || !self.crosses(side, worst))
             {
-                self.parked[side].transfer(store, worst, &mut self.sides[side]);
+                parked[side].transfer(store, worst, &mut self.sides[side]);
             }
         }
-        self.has_parked = self.parked.iter().any(|ladder| !ladder.is_empty());
+        self.parked = parked.iter().any(|ladder| !ladder.is_empty()).then_some(parked);
     }
 }
 

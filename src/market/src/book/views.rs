@@ -81,7 +81,7 @@ impl Stock {
         for (side, (wide, orders)) in columns.enumerate() {
             let (prices, qtys) = wide.split_at_mut(depth);
             let (ladder, mut shown) = (&mut self.sides[side], 0);
-            ladder.tree.visit(&store.nodes, depth, |rank, key, level| {
+            ladder.visit(&store.nodes, depth, |rank, key, level| {
                 (prices[rank], qtys[rank]) = (key.abs(), level.qty);
                 (orders[rank], shown) = (level.orders as i32, rank + 1);
             });
@@ -121,7 +121,7 @@ impl Stock {
     pub fn digests(&self, store: &Store, depth: usize) -> [u64; 2] {
         let [mut quote, mut book] = [(); 2].map(|()| FixedState::default().build_hasher());
         for ladder in &self.sides {
-            ladder.tree.visit(&store.nodes, depth, |rank, key, level| {
+            ladder.visit(&store.nodes, depth, |rank, key, level| {
                 book.write([key, level.qty, level.orders.into()].as_bytes());
                 if rank == 0 {
                     quote.write([key, level.qty].as_bytes());

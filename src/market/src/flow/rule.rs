@@ -32,6 +32,11 @@ impl FlowRule {
         amount: [yuan(50_000) - 1, yuan(200_000) - 1, yuan(1_000_000)],
     };
 
+    #[inline]
+    pub(crate) fn is_small(&self, qty: i64, amount: i64) -> bool {
+        (qty <= self.shares[0]) & (amount <= self.amount[0])
+    }
+
     /// From 0 for small to 3 for huge.
     #[inline]
     pub(crate) fn class(&self, qty: i64, amount: i64) -> usize {

@@ -2,16 +2,24 @@
 
 mod hash;
 mod pool;
+mod reserved;
 mod slab;
 
 pub(crate) use hash::{HashTable, Keyed};
 pub use pool::PagePool;
+pub(crate) use reserved::Reserved;
 pub(crate) use slab::Slab;
 
-/// Starts loading the cache line at the start of `value`.
+/// Starts loading every cache line of a value that is aligned to one.
 #[inline(always)]
-pub(crate) fn prefetch<T>(value: &T) {
-    let address = std::ptr::from_ref(value);
+pub(crate) fn prefetch_all<T>(value: &T) {
+    let start = std::ptr::from_ref(value).cast::<u8>();
+    (0..size_of::<T>()).step_by(64).for_each(|offset| prefetch(start.wrapping_add(offset)));
+}
+
+/// Starts loading the cache line at `address`.
+#[inline(always)]
+pub(crate) fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch changes nothing that a program can observe, and x86-64 always has SSE.
     unsafe {

@@ -41,12 +41,16 @@ impl PerOrder {
     fn apply_all(&mut self, batch: &mut [Event]) {
         let Self { table: Some(table), rule, wants_order_fill, filled } = self else { return };
         filled.clear();
-        let lead = if batch.len() > 1 && table.is_large() { LOOKAHEAD } else { 0 };
+        let lead = if batch.len() > 2 { LOOKAHEAD } else { 0 };
+        let is_large = table.is_large();
         let mut hashes = [[0; 2]; LOOKAHEAD];
         for ahead in 0..batch.len() + lead {
             if lead > 0 {
-                let nearer = hashes[(ahead + LOOKAHEAD / 2) % LOOKAHEAD];
-                nearer.iter().filter(|&&hash| hash != 0).for_each(|&it| table.prefetch_hashed(it));
+                for hash in hashes[(ahead + LOOKAHEAD / 2) % LOOKAHEAD] {
+                    if is_large && hash != 0 {
+                        table.prefetch_hashed(hash);
+                    }
+                }
                 hashes[ahead % LOOKAHEAD] =
                     batch.get(ahead).map_or([0; 2], |it| prefetch(table, it));
             }
@@ -146,8 +150,14 @@ fn fill(
         },
     );
     let filled = qty_before.saturating_add(qty);
-    let class_before = rule.class(qty_before.into(), amount_before);
-    let class = rule.class(filled.into(), amount_before + amount);
+    let (class_before, class) = if rule.is_small(filled.into(), amount_before + amount) {
+        (0, 0)
+    } else {
+        (
+            rule.class(qty_before.into(), amount_before),
+            rule.class(filled.into(), amount_before + amount),
+        )
+    };
     (effects.fills[side], effects.changes[side]) =
         (Fill::new(amount_before, class_before, class), change);
     filled

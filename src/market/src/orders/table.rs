@@ -9,7 +9,7 @@
 use super::order::{Order, OrderKey};
 use crate::Settings;
 use crate::lanes::Lanes;
-use crate::memory::{HashTable, Keyed, PagePool, Slab, prefetch};
+use crate::memory::{HashTable, Keyed, PagePool, Reserved, Slab, prefetch};
 
 const BLOCK_SLOTS: u64 = 512;
 /// A lane earns a block with this many new orders, so blocks are an eighth full or better.
@@ -18,21 +18,22 @@ const BLOCK_COST: u64 = BLOCK_SLOTS / 8;
 const LONGEST_STEP: u64 = 4;
 /// A block is retired when the lane's numbers are this many blocks ahead.
 const RETIREMENT_AGE: u64 = 1024;
-/// A lane's blocks are listed in a two-level tree of nodes this wide.
-const FAN: u64 = 1024;
+/// A lane's blocks may span this many positions, which is 2^32 numbers.
+const MAX_SPAN: usize = 1 << 23;
 /// Marks a listed block some of whose numbers collided, and were hashed.
 const SPILLED: u32 = 1 << 31;
 
+/// A hash table smaller than this stays in the caches by itself.
 const CACHED_BYTES: usize = 4 << 20;
 
+type Blocks = Slab<[Order; BLOCK_SLOTS as usize]>;
+
 /// Positions count blocks of numbers.
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Lane {
-    /// The first position in the tree.
+    /// The block at each position from `base`, perhaps marked `SPILLED`, or 0.
+    listings: Reserved,
     base: u64,
-    /// How many positions from `base` may have a block.
-    span: u64,
-    root: u32,
     /// No order has been seen at or beyond this position.
     frontier: u64,
     retired: u64,
@@ -43,92 +44,14 @@ struct Lane {
 
 pub(super) struct OrderTable {
     lanes: Lanes<Lane>,
-    direct: Direct,
+    blocks: Blocks,
     hashed: HashTable<Order>,
-}
-
-struct Direct {
-    blocks: Slab<[Order; BLOCK_SLOTS as usize]>,
-    nodes: Slab<[u32; FAN as usize]>,
-}
-
-impl Direct {
-    /// The block at `position`, perhaps marked `SPILLED`, or 0.
-    #[inline]
-    fn listed(&self, lane: &Lane, position: u64) -> u32 {
-        let offset = position.wrapping_sub(lane.base);
-        if offset >= lane.span {
-            return 0;
-        }
-        let leaf = self.nodes[lane.root][(offset / FAN % FAN) as usize];
-        self.nodes[leaf][(offset % FAN) as usize]
-    }
-
-    fn listing(&mut self, lane: &Lane, position: u64) -> &mut u32 {
-        let offset = position - lane.base;
-        let branch = (offset / FAN) as usize;
-        if self.nodes[lane.root][branch] == 0 {
-            self.nodes[lane.root][branch] = self.nodes.allocate();
-        }
-        let leaf = self.nodes[lane.root][branch];
-        &mut self.nodes[leaf][(offset % FAN) as usize]
-    }
-
-    /// Gives the lane a block at its frontier, and retires old ones.
-    #[cold]
-    fn open(&mut self, lane: &mut Lane, hashed: &mut HashTable<Order>) {
-        if lane.root == 0 {
-            lane.root = self.nodes.allocate();
-            (lane.base, lane.retired) = (lane.frontier, lane.frontier);
-        }
-        if lane.frontier - lane.base >= FAN * FAN {
-            return;
-        }
-        *self.listing(lane, lane.frontier) = self.blocks.allocate();
-        lane.span = lane.frontier - lane.base + 1;
-        // Only a feed with adds says when orders finish. Two at a time catches up after a jump.
-        for _ in 0..2 {
-            if lane.retired + RETIREMENT_AGE < lane.frontier.min(lane.highest_add / BLOCK_SLOTS) {
-                self.retire(lane, hashed);
-                lane.retired += 1;
-            }
-        }
-    }
-
-    /// Hashes a block's resting orders and frees it. The others traded in full on arrival, unless
-    /// an irregular order shows that adds are missing here: then any of them may trade again.
-    fn retire(&mut self, lane: &Lane, hashed: &mut HashTable<Order>) {
-        let block = self.listed(lane, lane.retired) & !SPILLED;
-        if block == 0 || self.blocks[block].iter().any(Order::is_irregular) {
-            return;
-        }
-        let slots = &mut self.blocks[block];
-        let (mut resting, mut count) = ([0; BLOCK_SLOTS as usize], 0);
-        for (slot, order) in (0_u16..).zip(&*slots) {
-            resting[count] = slot;
-            count += usize::from(order.rests());
-        }
-        let resting = resting[..count].iter().map(|&slot| slots[usize::from(slot)]);
-        for order in resting.clone() {
-            hashed.prefetch_bucket(order.key());
-        }
-        for order in resting {
-            let probe = hashed.probe(order.key());
-            // Only a stock that is on two lanes can have the same order twice.
-            if probe.id == 0 {
-                hashed.insert(probe, order);
-            }
-        }
-        slots.fill(Order::default());
-        self.blocks.free(block);
-        *self.listing(lane, lane.retired) = 0;
-    }
 }
 
 impl OrderTable {
     pub fn new(settings: &Settings, pool: PagePool) -> Self {
-        let direct = Direct { blocks: Slab::new(pool.clone()), nodes: Slab::new(pool.clone()) };
-        Self { lanes: Lanes::new(settings), direct, hashed: HashTable::new(pool) }
+        let (blocks, hashed) = (Slab::new(pool.clone()), HashTable::new(pool));
+        Self { lanes: Lanes::new(settings), blocks, hashed }
     }
 
     /// Lets `change` work on an order, which is blank if it is new. If left blank it is dropped.
@@ -140,17 +63,19 @@ impl OrderTable {
         is_add: bool,
         change: impl FnOnce(&mut Order) -> R,
     ) -> R {
-        let Self { lanes, direct, hashed } = self;
+        let Self { lanes, blocks, hashed } = self;
         let lane = lanes.entry(lane);
         let position = key.number / BLOCK_SLOTS;
         if is_add {
             lane.highest_add = lane.highest_add.max(key.number);
         }
-        lane.reach(position, direct, hashed);
-        let listed = direct.listed(lane, position);
+        let mut listed = lane.listed(position);
+        if listed == 0 {
+            listed = lane.reach(position, blocks, hashed);
+        }
         if listed != 0 {
             let block = listed & !SPILLED;
-            let order = &mut direct.blocks[block][(key.number % BLOCK_SLOTS) as usize];
+            let order = &mut blocks[block][(key.number % BLOCK_SLOTS) as usize];
             if (order.key() == key) | (order.is_vacant() & (listed == block)) {
                 lane.credit += u64::from(order.is_vacant());
                 order.claim(key);
@@ -158,7 +83,7 @@ impl OrderTable {
                 order.release();
                 return result;
             }
-            *direct.listing(lane, position) |= SPILLED;
+            lane.list(position, block | SPILLED);
         }
         let probe = hashed.probe(key);
         if probe.id == 0 {
@@ -182,21 +107,21 @@ impl OrderTable {
         self.lanes.get(lane).is_some_and(|lane| key.number <= lane.highest_add)
     }
 
-    /// Whether the table has outgrown the caches, so that prefetching pays.
+    /// Whether the second step of a prefetch pays.
     #[inline]
     pub fn is_large(&self) -> bool {
-        self.hashed.peak_bytes() + self.direct.blocks.peak_bytes() > CACHED_BYTES
+        self.hashed.peak_bytes() > CACHED_BYTES
     }
 
     /// The first step of a prefetch. Unless it returns 0, [`Self::prefetch_hashed`] should follow.
     #[inline(always)]
     pub fn prefetch(&self, lane: u32, key: OrderKey) -> u32 {
-        let listed = |lane| self.direct.listed(lane, key.number / BLOCK_SLOTS);
+        let listed = |lane: &Lane| lane.listed(key.number / BLOCK_SLOTS);
         let block = self.lanes.get(lane).map_or(0, listed) & !SPILLED;
         if block == 0 {
             return self.hashed.prefetch_bucket(key);
         }
-        prefetch(&self.direct.blocks[block][(key.number % BLOCK_SLOTS) as usize]);
+        prefetch(&self.blocks[block][(key.number % BLOCK_SLOTS) as usize]);
         0
     }
 
@@ -207,20 +132,104 @@ impl OrderTable {
 }
 
 impl Lane {
-    /// Moves the frontier past `position`, with blocks if the lane has earned them. On a sparse
-    /// lane it is a coin toss whether the frontier moves, so that is not a branch.
     #[inline(always)]
-    fn reach(&mut self, position: u64, direct: &mut Direct, hashed: &mut HashTable<Order>) {
+    fn listed(&self, position: u64) -> u32 {
+        self.listings.get(position.wrapping_sub(self.base) as usize)
+    }
+
+    fn list(&mut self, position: u64, block: u32) {
+        self.listings.set((position - self.base) as usize, block);
+    }
+
+    /// Moves the frontier past a position that has no block, and returns the block that it gets if
+    /// the lane has earned one. On a sparse lane it is a coin toss whether the frontier moves, so
+    /// that is not a branch.
+    #[inline(always)]
+    fn reach(&mut self, position: u64, blocks: &mut Blocks, hashed: &mut HashTable<Order>) -> u32 {
         let steps = (position + 1).saturating_sub(self.frontier);
         if steps.wrapping_sub(1) < LONGEST_STEP.min(self.credit / BLOCK_COST) {
-            self.credit = (self.credit - steps * BLOCK_COST).min(4 * LONGEST_STEP * BLOCK_COST);
-            for _ in 0..steps {
-                direct.open(self, hashed);
-                self.frontier += 1;
+            return self.open(steps, blocks, hashed);
+        }
+        self.frontier += steps;
+        self.credit = std::hint::select_unpredictable(steps == 0, self.credit, 0);
+        0
+    }
+
+    /// Gives the lane blocks at its frontier, retires old ones, and returns the last that it gave.
+    #[cold]
+    fn open(&mut self, steps: u64, blocks: &mut Blocks, hashed: &mut HashTable<Order>) -> u32 {
+        if self.listings.is_empty() {
+            self.listings = Reserved::new(MAX_SPAN);
+            (self.base, self.retired) = (self.frontier, self.frontier);
+        }
+        self.credit = (self.credit - steps * BLOCK_COST).min(4 * LONGEST_STEP * BLOCK_COST);
+        self.frontier += steps;
+        for position in self.frontier - steps..self.frontier.min(self.base + MAX_SPAN as u64) {
+            self.list(position, blocks.allocate());
+        }
+        // Only a feed with adds says when orders finish. One more than it opened catches up a jump.
+        for _ in 0..=steps {
+            if self.retired + RETIREMENT_AGE < self.frontier.min(self.highest_add / BLOCK_SLOTS) {
+                self.retire(blocks, hashed);
+                self.retired += 1;
             }
-        } else {
-            self.frontier += steps;
-            self.credit = std::hint::select_unpredictable(steps == 0, self.credit, 0);
+        }
+        self.listed(self.frontier - 1)
+    }
+
+    /// Hashes a block's resting orders and frees it. The others traded in full on arrival, unless
+    /// an irregular order shows that adds are missing here: then any of them may trade again.
+    fn retire(&mut self, blocks: &mut Blocks, hashed: &mut HashTable<Order>) {
+        let block = self.listed(self.retired) & !SPILLED;
+        if block == 0 || blocks[block].iter().any(Order::is_irregular) {
+            return;
+        }
+        let slots = &mut blocks[block];
+        let (mut resting, mut count) = ([0; BLOCK_SLOTS as usize], 0);
+        for (slot, order) in (0_u16..).zip(&*slots) {
+            resting[count] = slot;
+            count += usize::from(order.rests());
+        }
+        let resting = resting[..count].iter().map(|&slot| slots[usize::from(slot)]);
+        for order in resting.clone() {
+            hashed.prefetch_bucket(order.key());
+        }
+        for order in resting {
+            let probe = hashed.probe(order.key());
+            // Only a stock that is on two lanes can have the same order twice.
+            if probe.id == 0 {
+                hashed.insert(probe, order);
+            }
+        }
+        slots.fill(Order::default());
+        blocks.free(block);
+        self.list(self.retired, 0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::event::BUY;
+    use tickweir_schema::{SymbolId, Tick};
+
+    #[test]
+    fn memory_follows_the_orders_that_rest() {
+        for stride in [1, 1_000] {
+            let mut table = OrderTable::new(&Settings::default(), PagePool::default());
+            let key = |n| {
+                OrderKey::of(&Tick { sym: SymbolId(1), buy_order: n * stride, ..Tick::NULL }, BUY)
+            };
+            for n in 0..3_000_000 {
+                table.update(0, key(n), true, |order| order.add(1, 1));
+                if n % 100 != 0 {
+                    table.update(0, key(n), false, |order| order.reduce(1));
+                }
+            }
+            let direct = if stride == 1 { 16 << 20..17 << 20 } else { 0..1 << 20 };
+            assert!(direct.contains(&table.blocks.peak_bytes()));
+            assert!(table.hashed.peak_bytes() < 30_000 * 80);
+            assert!((0..30_000).all(|n| table.update(0, key(n * 100), false, |it| it.rests())));
         }
     }
 }
