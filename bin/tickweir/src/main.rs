@@ -12,6 +12,7 @@ mod run;
 mod simulate;
 mod status;
 mod tail;
+mod verify;
 
 use clap::{Parser, Subcommand};
 use miette::{GraphicalReportHandler, GraphicalTheme, Report};
@@ -40,6 +41,8 @@ enum Command {
     Tail(tail::Args),
     /// Show a pipeline's state, row counts, counters and latencies
     Status(status::Args),
+    /// Compare rebuilt order books with the exchange's snapshots
+    Verify(verify::Args),
     /// Simulate a market: as files, as an SZSE gateway, or pushed into a pipeline
     Simulate(simulate::Args),
     /// List, verify, dump or cut the journals of a data directory
@@ -63,6 +66,7 @@ fn main() -> ExitCode {
         Command::Replay(args) => replay::run(args),
         Command::Tail(args) => tail::run(args),
         Command::Status(args) => status::run(args),
+        Command::Verify(args) => verify::run(args),
         Command::Simulate(args) => simulate::run(args),
         Command::Journal(args) => journal::run(args),
         Command::EndDay(args) => day::end(args),

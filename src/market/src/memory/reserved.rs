@@ -1,25 +1,23 @@
 //! A long array that takes memory only where it is written.
 
 use memmap2::{MmapMut, MmapOptions};
-use std::alloc::{Layout, handle_alloc_error};
 
 /// Zeros, until set. The default has no room at all.
 #[derive(Default)]
 pub(crate) struct Reserved(Option<MmapMut>);
 
 impl Reserved {
+    /// Has no room if the system will not give the address space.
     pub fn new(len: usize) -> Self {
-        let layout = Layout::array::<u32>(len).expect("a sane length");
-        let mapping = MmapOptions::new().len(layout.size()).no_reserve_swap().map_anon();
-        let mapping = mapping.unwrap_or_else(|_| handle_alloc_error(layout));
+        let mapping = MmapOptions::new().len(len * size_of::<u32>()).no_reserve_swap().map_anon();
         // Faulting a small page in takes a microsecond, and a huge one over a hundred.
         #[cfg(target_os = "linux")]
-        let _ = mapping.advise(memmap2::Advice::NoHugePage);
-        Self(Some(mapping))
+        let mapping = mapping.inspect(|mapping| drop(mapping.advise(memmap2::Advice::NoHugePage)));
+        Self(mapping.ok())
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_none()
+    pub fn capacity(&self) -> usize {
+        self.0.as_ref().map_or(0, |mapping| mapping.len() / size_of::<u32>())
     }
 
     /// Zero beyond the end.

@@ -158,13 +158,14 @@ impl Lane {
     /// Gives the lane blocks at its frontier, retires old ones, and returns the last that it gave.
     #[cold]
     fn open(&mut self, steps: u64, blocks: &mut Blocks, hashed: &mut HashTable<Order>) -> u32 {
-        if self.listings.is_empty() {
+        if self.listings.capacity() == 0 {
             self.listings = Reserved::new(MAX_SPAN);
             (self.base, self.retired) = (self.frontier, self.frontier);
         }
         self.credit = (self.credit - steps * BLOCK_COST).min(4 * LONGEST_STEP * BLOCK_COST);
         self.frontier += steps;
-        for position in self.frontier - steps..self.frontier.min(self.base + MAX_SPAN as u64) {
+        let end = self.frontier.min(self.base + self.listings.capacity() as u64);
+        for position in self.frontier - steps..end {
             self.list(position, blocks.allocate());
         }
         // Only a feed with adds says when orders finish. One more than it opened catches up a jump.
