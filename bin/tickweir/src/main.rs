@@ -1,5 +1,6 @@
 //! The command line: argument parsing and wiring only.
 
+mod analytics;
 mod day;
 mod db;
 mod demo;
@@ -45,6 +46,8 @@ enum Command {
     Verify(verify::Args),
     /// Simulate a market: as files, as an SZSE gateway, or pushed into a pipeline
     Simulate(simulate::Args),
+    /// Measure a desk's orders against trades and quotes
+    Analytics(analytics::Args),
     /// List, verify, dump or cut the journals of a data directory
     Journal(journal::Args),
     /// End the day now: flush, tell the readers, and seal the journal
@@ -68,6 +71,7 @@ fn main() -> ExitCode {
         Command::Status(args) => status::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Simulate(args) => simulate::run(args),
+        Command::Analytics(args) => analytics::run(args),
         Command::Journal(args) => journal::run(args),
         Command::EndDay(args) => day::end(args),
         Command::History(args) => db::run("history", args),

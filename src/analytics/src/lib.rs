@@ -36,6 +36,8 @@ mod plan;
 mod run;
 mod table;
 
+pub use arrow_array::RecordBatch;
+pub use arrow_schema::SchemaRef;
 pub use config::{Analytic, BUILT_IN, Config, Kind, Settings, Sql};
 pub use error::Error;
 pub use input::Orders;

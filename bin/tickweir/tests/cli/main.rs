@@ -1,5 +1,6 @@
 //! The `tickweir` binary, driven as users drive it: real processes, files, signals and sockets.
 
+mod analytics;
 mod days;
 mod demo;
 mod journal_files;

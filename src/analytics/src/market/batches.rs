@@ -7,6 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, RecordBatch};
 use arrow_schema::{DataType, SchemaRef, TimeUnit};
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use tickweir_schema::{ColumnType, Name, Timestamp, Zone};
@@ -138,13 +139,17 @@ impl Decoder {
 
 pub(super) fn index(source: &dyn Batches, request: &Request, context: &Context) -> Result<Index> {
     let name = Path::new(&request.table);
-    let decoder = Decoder::new(&source.schema(), request, name)?.ok_or_else(|| {
-        Error::in_file(name, "a column's type is not the one that its name needs")
-    })?;
-    let places = decoder.places.used().chain([decoder.places.sym]);
-    let columns: Vec<_> = places.map(|place| decoder.header[place].as_str()).collect();
+    let misfit = || Error::in_file(name, "a column's type is not the one that its name needs");
+    let decoder = |schema: &SchemaRef| Decoder::new(schema, request, name)?.ok_or_else(misfit);
+    let Decoder { places, header, .. } = decoder(&source.schema())?;
+    let standard = request.roles.find(&header, name)?.into_iter().flatten();
+    let places: BTreeSet<_> = places.used().chain(standard).collect();
+    let columns: Vec<_> = places.into_iter().map(|place| header[place].as_str()).collect();
     let (mut sorter, mut stocks) = (Sorter::new(request, context), Stocks::new(context));
-    source.read(&columns, &mut |batch| decoder.sort(&batch, &mut stocks, context, &mut sorter))?;
+    // A table's columns may have changed during the day.
+    source.read(&columns, &mut |batch| {
+        decoder(&batch.schema())?.sort(&batch, &mut stocks, context, &mut sorter)
+    })?;
     sorter.finish()
 }
 
