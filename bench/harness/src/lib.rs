@@ -1,5 +1,8 @@
 //! What every benchmark shares: interleaved rounds, and the report.
 
+mod running;
+
+pub use running::{Process, Running};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use std::fmt;
@@ -61,6 +64,19 @@ pub fn seed() -> u64 {
 /// The repository's root.
 pub fn root() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+/// A folder on the disk that holds the build, since `/tmp` is often memory.
+pub fn scratch() -> tempfile::TempDir {
+    let target = std::env::current_exe().expect("own path").with_file_name("");
+    tempfile::tempdir_in(target).expect("a scratch folder")
+}
+
+/// Lets the calling thread run on any of these cores again.
+pub fn unpin(cores: impl IntoIterator<Item = usize>) {
+    let mut set = rustix::thread::CpuSet::new();
+    cores.into_iter().for_each(|core| set.set(core));
+    rustix::thread::sched_setaffinity(None, &set).expect("cores that the thread had");
 }
 
 /// The `tickweir` that was built beside this benchmark.

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 use tickweir_client::writer::Claim;
-use tickweir_client::{Market, Producer, Sequencing};
+use tickweir_client::{Market, Producer};
 use tickweir_pipeline::{Control, Pacer, Pipeline, Speed};
 use tickweir_schema::{Flow, Row, Timestamp, Trade};
 use tickweir_simulator::{Settings, Simulator, Start};
@@ -27,8 +27,8 @@ pub struct Args {
     /// Stop after this long, such as 10s [default: until interrupted]
     #[arg(long, value_parser = duration)]
     duration: Option<Duration>,
-    /// Simulated ticks a second; about a third are trades
-    #[arg(long, default_value_t = 60_000, value_parser = clap::value_parser!(u64).range(1..=10_000_000))]
+    /// Simulated ticks a second; a fifth or so are trades
+    #[arg(long, default_value_t = 100_000, value_parser = clap::value_parser!(u64).range(1..=10_000_000))]
     rate: u64,
 }
 
@@ -76,7 +76,7 @@ fn feed(instance: &str, rate: u64, control: &Control) -> Result<()> {
     let (symbols, mut pacer) =
         (market.symbols().clone(), Pacer::new(Speed::PerSecond(rate as f64)));
     let mut producer = Producer::connect(instance, Duration::ZERO).into_diagnostic()?;
-    producer.set_sequencing(Sequencing::Sparse);
+    producer.set_disposable();
     for tick in market.take_while(|_| !control.is_stopping()) {
         pacer.wait(tick.time);
         match producer.push_tick(symbols.name(tick.sym), &tick) {

@@ -86,6 +86,12 @@ impl Producer {
         self.sequencing = sequencing;
     }
 
+    /// For made-up rows: those still in the ring when both sides have gone are dropped, and never
+    /// reach the instance's next pipeline.
+    pub fn set_disposable(&mut self) {
+        self.segment.store(self.ring.disposable(), 1);
+    }
+
     pub fn table(&self, name: &str) -> Result<InputTable, Error> {
         let schema = self.inputs.iter().find(|schema| schema.name == name);
         schema.cloned().map(InputTable::new).ok_or_else(|| Error::NotAnInput(name.to_owned()))
@@ -261,9 +267,7 @@ fn claim(instance: &Instance) -> Result<(Segment, PushRing, u64), Error> {
     let ring = ring.ok_or(Error::NoFreeRing(push::RINGS))?;
     // ORDER: the bit only says where to look; each record has its own release.
     segment.words()[push::CLAIMED].fetch_or(1 << ring.0, Relaxed);
-    let (mut head, mut record) = (segment.load(ring.tail()), push::record_buffer());
-    while let Some((_, after)) = ring.read(&segment, head, &mut record) {
-        head = after;
-    }
+    segment.store(ring.disposable(), 0);
+    let head = ring.head(&segment);
     Ok((segment, ring, head))
 }

@@ -77,6 +77,20 @@ impl PushRing {
         SLOT_WORDS + self.0 * RING_WORDS
     }
 
+    /// The word that says whether the ring's rows die with their producer.
+    pub fn disposable(self) -> usize {
+        self.tail() + 3
+    }
+
+    /// The position after the last record.
+    pub fn head(self, segment: &Segment) -> u64 {
+        let (mut head, mut record) = (segment.load(self.tail()), record_buffer());
+        while let Some((_, after)) = self.read(segment, head, &mut record) {
+            head = after;
+        }
+        head
+    }
+
     /// The byte that the ring's producer locks.
     pub fn lock(self) -> usize {
         1 + self.0

@@ -22,7 +22,7 @@ pub use anomalies::Anomalies;
 pub use event::{Event, EventKind};
 pub use flow::FlowRule;
 pub use memory::PagePool;
-pub use orders::PerOrder;
+pub use orders::{ORDER_SLOT_BYTES, PerOrder};
 pub use per_stock::PerStock;
 pub use reconstruction::Reconstruction;
 pub use settings::{BookSettings, Settings, built_in_schemas};

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use tickweir_client::writer::{Claim, Publisher};
 use tickweir_engines::Stage;
-use tickweir_schema::{Schema, Symbols, TableId};
+use tickweir_schema::{Schema, Symbols, TableId, Tick};
 
 pub struct Pipeline {
     pub(crate) config: Config,
@@ -104,6 +104,18 @@ impl Pipeline {
         control: &Control,
     ) -> Result<Summary> {
         guarded("sequencer", || sources::replay(self, replay, output, control))
+    }
+
+    /// Like [`Pipeline::replay`], for one day's ticks that are already in memory, in feed order.
+    pub fn replay_ticks(
+        &self,
+        date: Date,
+        ticks: &[Tick],
+        symbols: &Symbols,
+        output: Option<&Output>,
+        control: &Control,
+    ) -> Result<Summary> {
+        guarded("sequencer", || sources::replay_ticks(self, date, ticks, symbols, output, control))
     }
 
     pub(crate) fn cores(&self, live: bool, has_output: bool) -> Result<Cores> {

@@ -118,3 +118,43 @@ fn settings_that_change_results_wait_for_a_new_day() {
     scene.output("end-day @");
     scene.run().stop();
 }
+
+/// The gateway goes on serving yesterday after our day has ended, and starts its next day while ours
+/// still holds the last.
+#[test]
+fn each_trading_day_of_a_gateway_lands_in_one_journal_once() {
+    let scene = Scene::new("");
+    let (mut address, mut resend) = ("127.0.0.1:0".to_owned(), "127.0.0.1:0".to_owned());
+    let (mut pipeline, mut expected) = (None, Vec::new());
+    for date in ["2024-01-02", "2024-01-03", "2024-01-04"] {
+        let market = format!("simulate --exchanges szse --stocks 4 --events 1500 --date {date}");
+        scene.output(&format!("{market} --out {date}"));
+        let ticks = scene.output(&format!("replay {date} --print tick")).lines().count() - 1;
+        expected.extend(std::iter::repeat_n(date, ticks));
+        let _gateway = scene.spawn(
+            date,
+            &format!("{market} --serve --address {address} --resend-address {resend}"),
+        );
+        eventually("the gateway is listening", || {
+            scene.read(&format!("{date}.out")).lines().count() >= 3
+        });
+        let section = scene.read(&format!("{date}.out"));
+        [address, resend] = [1, 3].map(|piece| section.split('"').nth(piece).unwrap().to_owned());
+        scene.configure(&format!("sequencing.gap_wait = '60s'\n{section}"));
+        pipeline.get_or_insert_with(|| scene.run());
+        eventually("the day has come", || {
+            let last = scene.output("tail trade --latest @");
+            last.contains(date) && scene.counter("ticks") == ticks as u64
+        });
+        if date == "2024-01-02" {
+            scene.output("end-day @");
+            pipeline.take().unwrap().stop();
+            pipeline = Some(scene.run());
+            eventually("yesterday is offered again", || scene.counter("gateway_resends") > 0);
+        }
+    }
+    pipeline.unwrap().stop();
+    let printed = scene.output("replay data --print tick");
+    assert!(column(&printed, "time").iter().map(|time| &time[..10]).eq(expected));
+    assert_eq!(scene.output("journal list data").lines().count(), 3);
+}

@@ -47,6 +47,11 @@ impl Inlets {
                 new
             }
         };
+        for ring in (0..push::RINGS).map(PushRing) {
+            if segment.load(ring.disposable()) != 0 && !segment.is_locked(ring.lock()) {
+                segment.store(ring.tail(), ring.head(&segment));
+            }
+        }
         Ok(Self {
             positions: std::array::from_fn(|ring| segment.load(PushRing(ring).tail())),
             end_day_requests: segment.load(push::END_DAY_REQUESTS),

@@ -208,3 +208,6 @@ impl Stage for PerOrder {
         }
     }
 }
+
+/// What the order table spends on each order.
+pub const ORDER_SLOT_BYTES: usize = size_of::<order::Order>();

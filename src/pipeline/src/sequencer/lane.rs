@@ -110,6 +110,11 @@ impl Lane {
         self.clock
     }
 
+    /// The clock, or the only stamp so far.
+    pub fn time(&self) -> Timestamp {
+        if self.clock.is_null() { self.previous_time } else { self.clock }
+    }
+
     pub fn note_stream(&mut self, tick: &Tick) {
         let szse_cancel = tick.kind == Kind::CANCEL && tick.exchange == Exchange::SZSE;
         let highest = &mut self.streams[usize::from(tick.kind == Kind::TRADE || szse_cancel)];

@@ -115,13 +115,21 @@ impl Sequencer {
         self.meter.set(Counter::Reordered, self.held_so_far);
     }
 
-    /// For each of an exchange's channels, the number up to which no tick is lacking.
-    pub fn complete_up_to(&self, exchange: Exchange) -> Vec<(i32, i64)> {
-        let channels = self.channels.iter().filter(|((of, _), _)| *of == exchange);
+    /// For each SZSE channel, the number up to which no tick is lacking.
+    pub fn szse_complete(&self) -> Vec<(i32, i64)> {
         let complete = |lane: &Lane| lane.missing.first().unwrap_or(lane.next) - 1;
-        channels
-            .map(|(&(_, channel), &lane)| (channel, complete(&self.lanes[lane as usize])))
-            .collect()
+        self.szse_lanes().map(|(channel, lane)| (channel, complete(lane))).collect()
+    }
+
+    /// For each SZSE channel, its time and the highest number applied.
+    pub fn szse_reached(&self) -> impl Iterator<Item = (i32, Timestamp, i64)> {
+        self.szse_lanes().map(|(channel, lane)| (channel, lane.time(), lane.next - 1))
+    }
+
+    fn szse_lanes(&self) -> impl Iterator<Item = (i32, &Lane)> {
+        let channels =
+            self.channels.iter().filter(|((exchange, _), _)| *exchange == Exchange::SZSE);
+        channels.map(|(&(_, channel), &lane)| (channel, &self.lanes[lane as usize]))
     }
 
     #[inline(always)]

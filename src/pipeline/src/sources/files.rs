@@ -13,7 +13,7 @@ use jiff::civil::Date;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use tickweir_files::{Batch, MarketFiles, Options};
-use tickweir_journal::{DayJournal, Record, Store};
+use tickweir_journal::{DayJournal, Store};
 use tickweir_schema::{Tick, Timestamp};
 use zerocopy::IntoBytes;
 
@@ -147,18 +147,15 @@ impl Run<'_, '_> {
             self.discard(today)?;
             return Err(error);
         }
-        let (day, sequencing) =
-            (&mut today.day, self.playback.pipeline.config.recipe.keys.sequencing.files);
-        for tick in batch.ticks {
-            if !self.tables.is_empty() {
-                self.submit_rows(day, tick.time)?;
-                if self.playback.control.is_stopping() {
-                    break;
-                }
+        let FileDay { day, map, .. } = today;
+        // One at a time when rows may come between them, or an interrupt while they are paced.
+        let step = if self.tables.is_empty() && !self.playback.is_paced() { usize::MAX } else { 1 };
+        for ticks in batch.ticks.chunks(step) {
+            self.submit_rows(day, ticks[0].time)?;
+            if self.playback.control.is_stopping() {
+                break;
             }
-            self.playback.before_row(day, tick.time)?;
-            let tick = Tick { sym: today.map.map(tick.sym, batch.symbols, day)?, ..*tick };
-            day.submit(Record::Tick { tick, sequencing, sorted: true });
+            self.playback.submit_ticks(day, ticks, batch.symbols, map)?;
         }
         Ok(())
     }

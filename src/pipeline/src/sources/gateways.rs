@@ -1,5 +1,6 @@
 //! SZSE gateway connections. Each is a thread that pushes like any other producer.
 
+use super::trading_day::{Belongs, Ended, Sorter, reached_by};
 use crate::Config;
 use crate::day::Day;
 use crate::error::Result;
@@ -11,19 +12,21 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use tickweir_client::{Producer, Sequencing};
-use tickweir_schema::{Exchange, Name, Tick};
+use tickweir_schema::{Name, Tick};
 use tickweir_szse::{Downstream, Note};
 
 pub(super) struct Gateways {
-    /// It guards no data, so it is relaxed.
+    /// The flags guard no data, so they are relaxed.
     stop: Arc<AtomicBool>,
+    next_day: Arc<AtomicBool>,
     threads: Vec<JoinHandle<()>>,
 }
 
 impl Gateways {
     /// Asks each gateway for what the day does not have yet.
-    pub fn start(config: &Config, day: &Day) -> Result<Self> {
-        let mut gateways = Self { stop: Arc::default(), threads: Vec::new() };
+    pub fn start(config: &Config, day: &Day, ended: &Ended) -> Result<Self> {
+        let mut gateways =
+            Self { stop: Arc::default(), next_day: Arc::default(), threads: Vec::new() };
         for gateway in config.szse.iter().cloned() {
             let mut producer = Producer::connect(config.instance.as_str(), Duration::ZERO)?;
             producer.set_sequencing(Sequencing::Gapless);
@@ -33,8 +36,10 @@ impl Gateways {
                 stop: stop.clone(),
                 meter: day.meter.clone(),
                 address: gateway.address.clone(),
+                sorter: Sorter::new(&ended.channels, &reached_by(day)),
+                next_day: gateways.next_day.clone(),
             };
-            let resume = day.sequencer.complete_up_to(Exchange::SZSE);
+            let resume = day.sequencer.szse_complete();
             let work = move || {
                 guarded("szse", || Ok(tickweir_szse::run(&gateway, &resume, &mut feed, &stop)?))
                     .unwrap_or_else(|error| alarm.raise(error));
@@ -47,6 +52,11 @@ impl Gateways {
             );
         }
         Ok(gateways)
+    }
+
+    /// Whether a gateway has begun a later trading day than the one that this day holds.
+    pub fn are_on_next_day(&self) -> bool {
+        self.next_day.load(Relaxed)
     }
 }
 
@@ -62,11 +72,13 @@ struct Feed {
     stop: Arc<AtomicBool>,
     meter: Arc<Meter>,
     address: String,
+    sorter: Sorter,
+    next_day: Arc<AtomicBool>,
 }
 
-impl Downstream for Feed {
+impl Feed {
     #[inline]
-    fn tick(&mut self, name: &Name, tick: &Tick) {
+    fn push(&mut self, name: &Name, tick: &Tick) {
         // A tick that is left out at a stop is asked for again at the next start.
         let mut backoff = tickweir_client::Backoff::default();
         while !self.producer.has_room_for_tick() {
@@ -76,6 +88,18 @@ impl Downstream for Feed {
             backoff.snooze();
         }
         self.producer.push_tick(name, tick).expect("there is room, and `tick` is an input");
+    }
+}
+
+impl Downstream for Feed {
+    #[inline]
+    fn tick(&mut self, name: &Name, tick: &Tick) {
+        match self.sorter.sort(tick) {
+            // The next day asks for whatever is left out meanwhile.
+            Belongs::Later => self.next_day.store(true, Relaxed),
+            Belongs::Today if !self.next_day.load(Relaxed) => self.push(name, tick),
+            Belongs::Today | Belongs::Earlier => {}
+        }
     }
 
     fn note(&mut self, note: Note) {
@@ -91,7 +115,7 @@ impl Downstream for Feed {
             Note::ResendAsked { .. } => self.meter.add(Counter::GatewayResends, 1),
             // The sequencer rejects this stand-in, and stops waiting for its number.
             Note::Undecodable { channel, seq, .. } => {
-                self.tick(&Name::NULL, &Tick { channel, seq, ..Tick::NULL })
+                self.push(&Name::NULL, &Tick { channel, seq, ..Tick::NULL })
             }
             Note::ResendRefused { .. } | Note::NewDay { .. } => {}
         }

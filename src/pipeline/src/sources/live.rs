@@ -2,6 +2,7 @@
 
 use super::gateways::Gateways;
 use super::pushed::Intake;
+use super::trading_day::{Ended, reached_by};
 use super::{Control, resume, tables};
 use crate::cores::Cores;
 use crate::day::{Day, Setting};
@@ -15,7 +16,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use tickweir_client::writer::{Claim, Inlets, Publisher};
 use tickweir_client::{Every, WriterState};
-use tickweir_journal::{DayJournal, Record, Store};
+use tickweir_journal::{DayJournal, JournalError, Record, Store};
 use tickweir_schema::Timestamp;
 
 /// Timers come at every check for this many checks after input, then at every tenth.
@@ -51,6 +52,7 @@ struct Live<'a> {
     cores: Cores,
     store: Option<Store>,
     intake: Intake,
+    ended: Ended,
     /// The last segment, held until the next is in its place.
     previous: Option<Arc<Publisher>>,
     claim: Claim,
@@ -81,7 +83,8 @@ pub(crate) fn run(pipeline: &Pipeline, control: &Control, until: Until) -> Resul
         .then(|| Ok::<_, crate::Error>(Store::lock(&config.data_dir_or_default()?)?))
         .transpose()?;
     let intake = open_intake(pipeline, &claim)?;
-    let mut live = Live { pipeline, control, cores, store, intake, previous: None, claim };
+    let ended = Ended::load(&store.as_ref().map(Store::days).transpose()?.unwrap_or_default());
+    let mut live = Live { pipeline, control, cores, store, intake, ended, previous: None, claim };
     let (mut summary, mut lineage) = (Summary::default(), None);
     loop {
         let Some(mut today) = live.open_day(lineage.take())? else { return Ok(summary) };
@@ -223,25 +226,27 @@ impl Live<'_> {
         if Timestamp::now() >= end || until == Until::DayEnded {
             return Ok(Outcome::EndOfDay);
         }
-        let gateways = Gateways::start(&self.pipeline.config, &today.day)?;
+        let gateways = Gateways::start(&self.pipeline.config, &today.day, &self.ended)?;
         let pinned = self.cores.pin(0)?;
         self.control.ready.store(true, Relaxed);
-        let outcome = self.take_input(today, end)?;
+        let outcome = self.take_input(today, end, &gateways)?;
         drop((pinned, gateways));
         self.take_waiting_rows(today)?;
         Ok(outcome)
     }
 
     /// The hot loop.
-    fn take_input(&mut self, today: &mut Today, end: Timestamp) -> Result<Outcome> {
+    fn take_input(
+        &mut self,
+        today: &mut Today,
+        end: Timestamp,
+        gateways: &Gateways,
+    ) -> Result<Outcome> {
         let (mut idler, mut check) = (Idler::new(self.cores.wait), Every::<10>::default());
         let mut quiet_checks = 0;
         loop {
-            if self.intake.poll(&mut today.day)? {
+            if self.poll(today)? {
                 idler.reset();
-                if !today.has_rows {
-                    Self::start_timers(today)?;
-                }
                 quiet_checks = 0;
             } else {
                 idler.idle();
@@ -261,7 +266,10 @@ impl Live<'_> {
             day.commit(None)?;
             if self.control.is_stopping() {
                 return Ok(Outcome::Stop);
-            } else if self.intake.inlets.end_of_day_requested() || now >= end {
+            } else if self.intake.inlets.end_of_day_requested()
+                || now >= end
+                || gateways.are_on_next_day()
+            {
                 return Ok(Outcome::EndOfDay);
             } else if day.found_segment_deleted() {
                 return Ok(Outcome::SegmentDeleted);
@@ -269,21 +277,25 @@ impl Live<'_> {
         }
     }
 
-    /// A day with no input has no timers, so that an idle night journals nothing.
-    #[cold]
-    fn start_timers(today: &mut Today) -> Result<()> {
-        today.has_rows = true;
-        today.day.submit(Record::Timer(Timestamp::now()));
-        today.day.commit(None)
+    /// Runs a batch of pushed rows, and says whether there was one.
+    #[inline(always)]
+    fn poll(&mut self, today: &mut Today) -> Result<bool> {
+        if !self.intake.inlets.select() {
+            return Ok(false);
+        }
+        // Timers start just before the day's first row, so that an idle night journals nothing.
+        if !today.has_rows {
+            today.has_rows = true;
+            today.day.submit(Record::Timer(Timestamp::now()));
+        }
+        self.intake.take_batch(&mut today.day).map(|()| true)
     }
 
     /// Bounded, since producers may still be pushing.
     fn take_waiting_rows(&mut self, today: &mut Today) -> Result<()> {
         for _ in 0..2 * Inlets::CAPACITY as usize / BATCH {
-            if !self.intake.poll(&mut today.day)? {
+            if !self.poll(today)? {
                 break;
-            } else if !today.has_rows {
-                Self::start_timers(today)?;
             }
         }
         Ok(())
@@ -301,6 +313,7 @@ impl Live<'_> {
         let state =
             if outcome == Outcome::EndOfDay { WriterState::DayEnded } else { WriterState::Stopped };
         if outcome == Outcome::EndOfDay {
+            self.note_gateways_day(&day, journal.as_ref())?;
             tracing::info!("ended the day {} after {} inputs", day.date, day.inputs());
         }
         self.previous = day.close(state)?;
@@ -312,6 +325,19 @@ impl Live<'_> {
         }
     }
 
+    fn note_gateways_day(&mut self, day: &Day, journal: Option<&DayJournal>) -> Result<()> {
+        let channels = reached_by(day);
+        if !channels.is_empty() {
+            self.ended = Ended::new(channels);
+            if let Some(DayJournal { dir, .. }) = journal {
+                self.ended
+                    .save(dir)
+                    .map_err(|error| JournalError::Disk { path: dir.clone(), error })?;
+            }
+        }
+        Ok(())
+    }
+
     /// Prepares to make the segments again from the journal.
     fn rebuild(mut self, today: Today) -> Result<Self> {
         let cause = "a segment in /dev/shm was deleted (systemd's RemoveIPC does so at logout)";
@@ -321,7 +347,7 @@ impl Live<'_> {
         }
         tracing::warn!("{cause}; making it again from the journal");
         self.close_day(today, Outcome::Stop)?;
-        let Self { pipeline, control, cores, store, intake, previous, mut claim } = self;
+        let Self { pipeline, control, cores, store, intake, ended, previous, mut claim } = self;
         drop(intake);
         if !claim.is_current() {
             claim = Claim::take(&pipeline.config.instance)?;
@@ -332,6 +358,7 @@ impl Live<'_> {
             cores,
             store,
             intake: open_intake(pipeline, &claim)?,
+            ended,
             previous,
             claim,
         })

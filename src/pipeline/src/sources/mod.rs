@@ -11,6 +11,7 @@ mod playback;
 mod pushed;
 mod resume;
 mod tables;
+mod trading_day;
 
 pub use follower::{Followed, Follower};
 pub(crate) use live::{Until, reserved_bytes as live_reserved_bytes, run as run_live};
@@ -20,11 +21,12 @@ pub use tables::time_column;
 use crate::error::{Result, refuse};
 use crate::{Output, Pipeline, Speed, Summary};
 use jiff::civil::Date;
-use playback::Playback;
+use playback::{Playback, SymbolMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use tickweir_schema::{Symbols, Tick};
 
 /// How another thread watches and stops a run. Nothing here guards other data, so all is relaxed.
 #[derive(Clone, Debug, Default)]
@@ -86,5 +88,25 @@ pub(crate) fn replay(
     } else {
         refuse!("a journal is replayed alone: without files, --input or --data-dir");
     }
+    Ok(playback.summary)
+}
+
+pub(crate) fn replay_ticks(
+    pipeline: &Pipeline,
+    date: Date,
+    ticks: &[Tick],
+    symbols: &Symbols,
+    output: Option<&Output>,
+    control: &Control,
+) -> Result<Summary> {
+    let mut playback = Playback::new(pipeline, None, output, control)?;
+    let mut day = playback.start_day(date, pipeline.blueprint.clone(), None, Arc::default())?;
+    tables::open_day(&mut day, &pipeline.config, 0)?;
+    let mut map = SymbolMap::default();
+    for part in ticks.chunks(1 << 16).take_while(|_| !control.is_stopping()) {
+        playback.submit_ticks(&mut day, part, symbols, &mut map)?;
+    }
+    day.end()?;
+    playback.close_day(day)?;
     Ok(playback.summary)
 }

@@ -13,7 +13,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use tickweir_client::writer::{Claim, Publisher};
 use tickweir_client::{WriterState, monotonic_ns};
-use tickweir_schema::{Schema, SymbolId, Symbols, Timestamp, Value};
+use tickweir_journal::Record;
+use tickweir_schema::{Schema, SymbolId, Symbols, Tick, Timestamp, Value};
 
 /// One batch in this many is timed.
 const SAMPLE_EVERY: u32 = 8;
@@ -96,6 +97,27 @@ impl<'a> Playback<'a> {
         let state = if day.has_ended() { WriterState::DayEnded } else { WriterState::Stopped };
         self.previous = day.close(state)?;
         self.summary.add_day(&meter);
+        Ok(())
+    }
+
+    pub fn is_paced(&self) -> bool {
+        self.speed.is_some()
+    }
+
+    /// Submits ticks from a sorted source, whose dictionary is `symbols`.
+    pub fn submit_ticks(
+        &mut self,
+        day: &mut Day,
+        ticks: &[Tick],
+        symbols: &Symbols,
+        map: &mut SymbolMap,
+    ) -> Result<()> {
+        let sequencing = day.blueprint.recipe.keys.sequencing.files;
+        for tick in ticks {
+            self.before_row(day, tick.time)?;
+            let tick = Tick { sym: map.map(tick.sym, symbols, day)?, ..*tick };
+            day.submit(Record::Tick { tick, sequencing, sorted: true });
+        }
         Ok(())
     }
 

@@ -52,12 +52,9 @@ impl Intake {
         }
     }
 
-    /// Runs one batch from one producer, and says whether there was any.
+    /// Runs one batch from the selected producer.
     #[inline]
-    pub fn poll(&mut self, day: &mut Day) -> Result<bool> {
-        if !self.inlets.select() {
-            return Ok(false);
-        }
+    pub fn take_batch(&mut self, day: &mut Day) -> Result<()> {
         let mut timing = None;
         while let Some(pushed) = self.inlets.read() {
             if pushed.sent_at != 0 && timing.is_none() {
@@ -76,7 +73,7 @@ impl Intake {
         self.inlets.prepare(day.recorder.position());
         day.commit(timing)?;
         self.inlets.release();
-        Ok(true)
+        Ok(())
     }
 }
 

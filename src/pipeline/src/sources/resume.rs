@@ -135,10 +135,18 @@ pub(super) fn apply_retention(pipeline: &Pipeline, store: &Store, today: Date) -
     let Some(days) = pipeline.config.journal.retain_days else { return Ok(()) };
     let oldest = today.saturating_sub(i32::from(days.get()).days());
     for day in store.days()?.iter().filter(|day| day.date < oldest) {
-        if day.is_ended()? {
+        if day.is_ended()? && !awaits_sealing(&pipeline.config, day)? {
             store.remove(day)?;
             tracing::info!("deleted the journal of {day}, which is older than `retain_days`");
         }
     }
     Ok(())
+}
+
+/// Whether the data directory has a history, and that has not sealed this journal yet.
+fn awaits_sealing(config: &Config, day: &DayJournal) -> Result<bool> {
+    let history = config.data_dir_or_default()?.join("history");
+    let length = day.file().metadata().map_or(0, |file| file.len());
+    let marker = format!(".sealed/{}.{:016x}.{length}", day.date, day.open()?.end().id);
+    Ok(history.is_dir() && !history.join(marker).exists())
 }

@@ -1,0 +1,92 @@
+//! Keeping a gateway's trading days apart from one another.
+//!
+//! A gateway starts its next day at an hour of its own choosing. Until then it would resend all of
+//! yesterday to a pipeline that has begun a new day; and if the pipeline's day holds yesterday's
+//! ticks when it does, the new ones would be taken for duplicates.
+
+use crate::day::Day;
+use std::collections::BTreeMap;
+use std::path::Path;
+use tickweir_journal::DayJournal;
+use tickweir_schema::{Tick, Timestamp};
+
+const FILE: &str = "gateway.toml";
+
+/// How far a channel got, on which trading day.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(super) struct Reached {
+    pub channel: i32,
+    /// Counted from 1970, in Beijing.
+    pub day: i64,
+    pub seq: i64,
+}
+
+pub(super) fn reached_by(day: &Day) -> Vec<Reached> {
+    let lanes = day.sequencer.szse_reached().filter(|(_, time, _)| !time.is_null());
+    lanes.map(|(channel, time, seq)| Reached { channel, day: trading_day(time), seq }).collect()
+}
+
+fn trading_day(time: Timestamp) -> i64 {
+    time.0.saturating_add(Timestamp::BEIJING_OFFSET).div_euclid(Timestamp::DAY)
+}
+
+/// What the last day that had SZSE ticks ended with. It is kept beside that day's journal.
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
+pub(super) struct Ended {
+    format: u32,
+    pub channels: Vec<Reached>,
+}
+
+impl Ended {
+    pub fn new(channels: Vec<Reached>) -> Self {
+        Self { format: 1, channels }
+    }
+
+    pub fn load(days: &[DayJournal]) -> Self {
+        let read = |day: &DayJournal| {
+            toml::from_str(&std::fs::read_to_string(day.dir.join(FILE)).ok()?).ok()
+        };
+        days.iter().rev().find_map(read).unwrap_or_default()
+    }
+
+    pub fn save(&self, dir: &Path) -> std::io::Result<()> {
+        std::fs::write(dir.join(FILE), toml::to_string(self).expect("plain numbers"))
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Belongs {
+    Today,
+    /// An ended day has it already.
+    Earlier,
+    /// The channel counts from 1 again, on a later date.
+    Later,
+}
+
+pub(super) struct Sorter {
+    ended: BTreeMap<i32, Reached>,
+    today: BTreeMap<i32, Reached>,
+    /// The last tick seemed to be a later day's. One wild stamp must not end the day.
+    suspected: bool,
+}
+
+impl Sorter {
+    pub fn new(ended: &[Reached], today: &[Reached]) -> Self {
+        let by_channel =
+            |all: &[Reached]| all.iter().map(|reached| (reached.channel, *reached)).collect();
+        Self { ended: by_channel(ended), today: by_channel(today), suspected: false }
+    }
+
+    #[inline]
+    pub fn sort(&mut self, tick: &Tick) -> Belongs {
+        let (channel, day, seq) = (tick.channel, trading_day(tick.time), tick.seq);
+        if self.ended.get(&channel).is_some_and(|ended| day == ended.day && seq <= ended.seq) {
+            return Belongs::Earlier;
+        }
+        let today = self.today.entry(channel).or_insert(Reached { channel, day, seq: 0 });
+        let starts_again = day > today.day && seq <= today.seq;
+        today.seq = today.seq.max(seq);
+        let was_suspected = std::mem::replace(&mut self.suspected, starts_again);
+        if starts_again && was_suspected { Belongs::Later } else { Belongs::Today }
+    }
+}
