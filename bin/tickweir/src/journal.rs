@@ -122,7 +122,11 @@ fn dump(day: &DayJournal) -> Result<()> {
         (formats.collect(), CsvFormat::new(&Tick::schema(), zone.clone()));
 
     let mut line = format!("# day {day}, {} shards\n", start.shards).into_bytes();
-    start.recipe.lines().for_each(|setting| line.extend(format!("# {setting}\n").bytes()));
+    start
+        .recipe
+        .lines()
+        .filter(|line| !line.is_empty())
+        .for_each(|setting| line.extend(format!("# {setting}\n").bytes()));
     line.extend(b"# input,tick,");
     ticks.header(&mut line);
     let (mut out, mut number) = (BufWriter::new(io::stdout().lock()), 0_u64);

@@ -27,7 +27,8 @@ pub(super) struct Run<'a, 'b> {
 pub(super) struct FileDay {
     pub day: Day,
     pub map: SymbolMap,
-    journal: Option<DayJournal>,
+    /// The journal, if this run began it.
+    created: Option<DayJournal>,
     /// What the date's other journals hold, if it has any.
     overlap: Option<Overlap>,
 }
@@ -100,7 +101,7 @@ impl Run<'_, '_> {
     /// `first` is the day's first row, by which its journal is known again.
     pub fn start_day(&mut self, date: Date, first: &[u8]) -> Result<FileDay> {
         let (pipeline, meter) = (self.playback.pipeline, Arc::<Meter>::default());
-        let (mut recorder, mut journal, mut overlap, mut lineage) =
+        let (mut recorder, mut created, mut overlap, mut lineage) =
             (Recorder::Off, None, None, None);
         if let Some(store) = &self.store {
             let start = day_start(pipeline, crc32fast::hash(first).max(1));
@@ -113,7 +114,10 @@ impl Run<'_, '_> {
                 }
             }
             overlap = Overlap::of(&others)?;
-            let own = own.map_or_else(|| store.create(date, &start), Ok)?;
+            let own = match own {
+                Some(own) => own,
+                None => created.insert(store.create(date, &start)?).clone(),
+            };
             let reader = own.open()?;
             check_recipe(
                 pipeline,
@@ -123,20 +127,18 @@ impl Run<'_, '_> {
             )?;
             lineage = Some(reader.end().id);
             let interval = pipeline.config.journal.sync_interval;
-            recorder =
-                Recorder::for_files(store.clone(), own.clone(), interval, meter.journal.clone())?;
-            journal = Some(own);
+            recorder = Recorder::for_files(store.clone(), own, interval, meter.journal.clone())?;
         }
         let mut day = self.playback.start_day(date, pipeline.blueprint.clone(), lineage, meter)?;
         day.recorder = recorder;
         tables::open_day(&mut day, &pipeline.config, 0)?;
         self.tables.iter_mut().for_each(TableInput::start_day);
-        Ok(FileDay { day, map: SymbolMap::default(), journal, overlap })
+        Ok(FileDay { day, map: SymbolMap::default(), created, overlap })
     }
 
     /// Removes the journal of a day that is refused.
     pub fn discard(&self, today: &FileDay) -> Result<()> {
-        let mut journals = self.store.iter().zip(&today.journal);
+        let mut journals = self.store.iter().zip(&today.created);
         Ok(journals.try_for_each(|(store, journal)| store.remove(journal))?)
     }
 
@@ -176,14 +178,10 @@ impl Run<'_, '_> {
         Ok(())
     }
 
-    pub fn finish_day(
-        &mut self,
-        FileDay { mut day, journal, .. }: FileDay,
-        until: Timestamp,
-    ) -> Result<()> {
+    pub fn finish_day(&mut self, FileDay { mut day, .. }: FileDay, until: Timestamp) -> Result<()> {
         self.submit_rows(&mut day, until)?;
         // An interrupted day with a journal stays open, to be resumed.
-        if journal.is_none() || !self.playback.control.is_stopping() {
+        if self.store.is_none() || !self.playback.control.is_stopping() {
             day.end()?;
         }
         self.playback.close_day(day)
