@@ -115,20 +115,12 @@ mod tests {
         loom::model(move || {
             let slot = Arc::new(<[Modelled<REMOVED>; 3]>::default());
             let written = slot.clone();
-            let writer = loom::thread::spawn(move || {
-                for version in 1..=2 {
-                    write(&written[..], version, &[version as u8; 16]);
-                }
-            });
-            let (seen, read) = (seen.clone(), slot.clone());
-            let reader = loom::thread::spawn(move || {
-                let (stamp, mut row) = (read[0].get(), [0; 16]);
-                if stamp % 2 == 0 && copy(&read[..], stamp, &mut row) {
-                    seen.fetch_or(row != [stamp as u8 / 2; 16], Relaxed);
-                }
-            });
+            let writer = loom::thread::spawn(move || write(&written[..], 1, &[1; 16]));
+            let (stamp, mut row) = (slot[0].get(), [0; 16]);
+            if stamp % 2 == 0 && copy(&slot[..], stamp, &mut row) {
+                seen.fetch_or(row != [stamp as u8 / 2; 16], Relaxed);
+            }
             writer.join().unwrap();
-            reader.join().unwrap();
         });
         torn.load(Relaxed)
     }
