@@ -88,7 +88,8 @@ fn sealed_zone(data_dir: &Path, tables: &BTreeSet<String>) -> Result<Option<Zone
     days.sort();
     for (date, table) in days.into_iter().rev() {
         for file in Mapped::day(data_dir, table, date)? {
-            if let Ok(zone) = Zone::named(&file.load()?.contents.zone) {
+            // A damaged file is for a query of its own table to report.
+            if let Ok(Ok(zone)) = file.load().map(|file| Zone::named(&file.contents.zone)) {
                 return Ok(Some(zone));
             }
         }

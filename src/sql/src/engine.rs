@@ -113,6 +113,10 @@ impl Engine {
     pub(crate) async fn plan(&self, mut statement: Statement) -> Result<Planned> {
         let deadline = self.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         statement::check_read_only(&statement)?;
+        if let Statement::ShowTables { .. } = statement {
+            statement = statement::show_tables()?;
+        }
+        statement::name_columns(&mut statement);
         let with_arrival = statement::order_by_arrival(&mut statement);
         let statement = Parsed::Statement(Box::new(statement));
 

@@ -32,7 +32,10 @@ pub async fn write_csv(mut rows: Rows, mut out: impl Write) -> Result<usize> {
         let mut columns = cells(&batch, &rows.zone)?;
         for row in 0..batch.num_rows() {
             for (column, cells) in columns.iter_mut().enumerate() {
-                if is_plain[column] {
+                if fields.len() == 1 && cells.is_null(row) {
+                    // Readers skip an empty line.
+                    text.extend_from_slice(b"\"\"");
+                } else if is_plain[column] {
                     cells.write(row, &mut text);
                 } else {
                     cell.clear();

@@ -65,6 +65,27 @@ pub(crate) fn check_read_only(statement: &Statement) -> Result<()> {
     }
 }
 
+/// Our tables, without the views that describe them.
+pub(crate) fn show_tables() -> Result<Statement> {
+    let sql =
+        "SELECT table_name FROM information_schema.tables WHERE table_schema = 'public' ORDER BY 1";
+    Ok(parse(sql)?.remove(0))
+}
+
+/// Names each computed column of the result as it was written.
+pub(crate) fn name_columns(statement: &mut Statement) {
+    let Statement::Query(query) = statement else { return };
+    let SetExpr::Select(select) = &mut *query.body else { return };
+    for item in &mut select.projection {
+        if let SelectItem::UnnamedExpr(expr) = item
+            && !matches!(expr, Expr::Identifier(_) | Expr::CompoundIdentifier(_))
+        {
+            let alias = Ident::with_quote('"', expr.to_string());
+            *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias };
+        }
+    }
+}
+
 /// Calls `change` on every expression, innermost first.
 pub(crate) fn for_each_expr(statement: &mut Statement, mut change: impl FnMut(&mut Expr)) {
     let _ = visit_expressions_mut(statement, |expr| {

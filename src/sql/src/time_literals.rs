@@ -1,13 +1,16 @@
 //! A time that is compared with a column is on the market's clock, unless it gives an offset.
 //!
-//! `'2027-01-04 09:30'` is an instant. `'09:30'` is a time of day, on whichever date.
+//! `'2027-01-04 09:30'` is an instant. `'09:30'` is a time of day, on whichever date. A date is
+//! its local midnight.
 
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::tree_node::Transformed;
 use datafusion::common::{DFSchema, Result, ScalarValue};
 use datafusion::config::ConfigOptions;
 use datafusion::logical_expr::expr_rewriter::FunctionRewrite;
-use datafusion::logical_expr::{Between, BinaryExpr, Expr, ExprSchemable, Operator, cast, lit};
+use datafusion::logical_expr::{
+    Between, BinaryExpr, Expr, ExprSchemable, Operator, binary_expr, cast, lit,
+};
 use jiff::civil::{DateTime, Time};
 use tickweir_schema::Zone;
 
@@ -26,9 +29,28 @@ fn text_of(expr: &Expr) -> Option<&str> {
     }
 }
 
+/// Midnight of a date, with no zone. Straight to a zone, a date would become midnight in UTC.
+fn midnight(date: &Expr, schema: &DFSchema) -> Option<Expr> {
+    let is_date = date.get_type(schema).ok()? == DataType::Date32;
+    is_date.then(|| cast(date.clone(), DataType::Timestamp(TimeUnit::Nanosecond, None)))
+}
+
+fn is_zoned(kind: &DataType) -> bool {
+    matches!(kind, DataType::Timestamp(_, Some(_)))
+}
+
+/// Whether adding it to a date gives more than a date.
+fn has_hours(interval: &Expr) -> bool {
+    matches!(interval, Expr::Literal(ScalarValue::IntervalMonthDayNano(Some(span)), _) if span.nanoseconds != 0)
+}
+
 impl TimeLiterals {
     /// `time` and `literal` in forms that compare as the user means.
     fn align(&self, time: &Expr, literal: &Expr, schema: &DFSchema) -> Option<(Expr, Expr)> {
+        if let Some(midnight) = midnight(literal, schema) {
+            let kind = time.get_type(schema).ok().filter(is_zoned)?;
+            return Some((time.clone(), cast(midnight, kind)));
+        }
         let text = text_of(literal)?.trim();
         let DataType::Timestamp(_, zone @ Some(_)) = time.get_type(schema).ok()? else {
             return None;
@@ -49,7 +71,7 @@ impl TimeLiterals {
     fn compare(&self, left: &Expr, op: Operator, right: &Expr, schema: &DFSchema) -> Option<Expr> {
         let mirrored = || self.align(right, left, schema).map(|(time, literal)| (literal, time));
         let (left, right) = self.align(left, right, schema).or_else(mirrored)?;
-        Some(Expr::BinaryExpr(BinaryExpr::new(left.into(), op, right.into())))
+        Some(binary_expr(left, op, right))
     }
 }
 
@@ -66,9 +88,16 @@ impl FunctionRewrite for TimeLiterals {
     ) -> Result<Transformed<Expr>> {
         use Operator::*;
         let rewritten = match &expr {
+            Expr::BinaryExpr(BinaryExpr { left, op: op @ (Plus | Minus), right })
+                if has_hours(right) =>
+            {
+                midnight(left, schema).map(|left| binary_expr(left, *op, *right.clone()))
+            }
+            Expr::Cast(to) if is_zoned(to.field.data_type()) => midnight(&to.expr, schema)
+                .map(|midnight| cast(midnight, to.field.data_type().clone())),
             Expr::BinaryExpr(BinaryExpr {
                 left,
-                op: op @ (Eq | NotEq | Lt | LtEq | Gt | GtEq),
+                op: op @ (Eq | NotEq | Lt | LtEq | Gt | GtEq | Minus),
                 right,
             }) => self.compare(left, *op, right, schema),
             Expr::Between(Between { expr, negated, low, high }) => {

@@ -84,6 +84,12 @@ fn from_text(kind: &Type, value: &str) -> Result<Expr> {
         (&Type::TIME, _) => DataType::Time(None, TimezoneInfo::None),
         (&Type::TIMESTAMP, _) => zoned(TimezoneInfo::None),
         (&Type::TIMESTAMPTZ, _) => zoned(TimezoneInfo::Tz),
+        // Arrow does not read `1 day 2:03:04`.
+        (&Type::INTERVAL, _) if value.contains(':') => {
+            let days = jiff::SpanRelativeTo::days_are_24_hours();
+            let micros = value.parse::<jiff::Span>()?.to_duration(days)?.as_micros();
+            return from_text(kind, &format!("{micros} microseconds"));
+        }
         (&Type::INTERVAL, _) => DataType::Interval { fields: None, precision: None },
         _ => return Ok(text(value)),
     };

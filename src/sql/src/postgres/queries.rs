@@ -128,6 +128,7 @@ impl QueryParser for Parser {
             return Err(refusal(plan_datafusion_err!("a prepared statement holds one query")));
         }
         Ok(statements.pop().map(|mut statement| {
+            statement::name_columns(&mut statement);
             let parameters = parameters::count(&mut statement);
             Prepared { statement, parameters, described: OnceLock::new() }
         }))
