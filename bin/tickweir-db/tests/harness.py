@@ -18,7 +18,9 @@ KEPT = ["flow", "quote", "restored", "tick", "trade"]
 
 def run(*arguments, **options):
     command = [TICKWEIR, *map(str, arguments)]
-    return subprocess.run(command, text=True, capture_output=True, timeout=300, **options)
+    return subprocess.run(
+        command, text=True, capture_output=True, check=False, timeout=300, **options
+    )
 
 
 def tickweir(*arguments, **options):
@@ -127,7 +129,9 @@ class Site:
 
     def psql(self, query):
         command = ["psql", "-X", "--csv", "-h", "127.0.0.1", "-p", self.port, "-c", query]
-        return subprocess.run(command, text=True, capture_output=True, timeout=PATIENCE)
+        return subprocess.run(
+            command, text=True, capture_output=True, check=False, timeout=PATIENCE
+        )
 
     def close(self):
         for process in self.processes:

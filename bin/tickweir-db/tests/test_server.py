@@ -64,7 +64,8 @@ def test_queries_across_write_down_and_sealing_see_each_row_once(site):
             is_last = not ending.is_alive() and len(site.files()) == len(KEPT)
             channels = connection.execute(query).fetchall()
             assert all(len(set(counts)) == 1 for counts in channels)
-            assert (total := sum(counts[0] for counts in channels)) >= seen
+            total = sum(counts[0] for counts in channels)
+            assert total >= seen
             seen = total
     assert seen == len(site.published("tick"))
 
