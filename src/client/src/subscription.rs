@@ -237,6 +237,23 @@ impl RawSubscription {
         }
     }
 
+    /// The commonest case of [`Self::poll_into`], which needs no stack and makes no call: an
+    /// unfiltered row is ready in the ring whose turn it is. After `false`, poll.
+    #[inline(always)]
+    pub fn try_next(&mut self, row: &mut [u8]) -> bool {
+        let is_plain = self.notices.is_empty() && self.filter.is_none();
+        let rings = self.cursors.len();
+        let Some(cursor) = self.cursors.get_mut(self.turn) else { return false };
+        let is_copied = is_plain
+            && row.len() == self.schema.row_size
+            && cursor.ring.read(self.tables.segment.words(), cursor.next, row) == Slot::Copied;
+        if is_copied {
+            cursor.next += 1;
+            self.turn = if self.turn + 1 == rings { 0 } else { self.turn + 1 };
+        }
+        is_copied
+    }
+
     /// Copies as many rows as are ready and fit, and gives their count. A notice comes alone.
     pub fn poll_batch(&mut self, rows: &mut [u8]) -> Result<Next<usize>, Error> {
         let mut rows = rows.chunks_exact_mut(self.schema.row_size);
