@@ -1,4 +1,6 @@
 //! The C, C++ and Python clients beside Rust's, and `tickweir.replay` beside the command.
+//!
+//! Arguments choose among the parts: throughput, python, replay and latency.
 
 mod python;
 mod readers;
@@ -22,14 +24,22 @@ const BACKLOGS: [(usize, usize); 2] = [(2_048, 301), (524_288, 9)];
 fn main() {
     let (instance, seed) = (format!("bench-{}", std::process::id()), tickweir_bench::seed());
     let mut report = Report::default();
-    {
-        let mut ring = Ring::new(&instance, BACKLOGS[1].0, seed);
-        let mut python = Python::start(&instance);
+    let parts: Vec<_> = std::env::args().skip(1).filter(|word| word != "--json").collect();
+    let wanted = |part: &str| parts.is_empty() || parts.iter().any(|named| named == part);
+    let mut ring = Ring::new(&instance, BACKLOGS[1].0, seed);
+    if wanted("throughput") {
         compiled_throughput(&mut report, &instance, &mut ring);
-        python_reading(&mut report, &mut ring, &mut python);
-        replay(&mut report, &mut python, seed);
     }
-    round_trips(&mut report, &instance);
+    if wanted("python") {
+        python_reading(&mut report, &mut ring, &mut Python::start(&instance));
+    }
+    if wanted("replay") {
+        replay(&mut report, &mut Python::start(&instance), seed);
+    }
+    drop(ring);
+    if wanted("latency") {
+        round_trips(&mut report, &instance);
+    }
     report.finish();
 }
 

@@ -26,7 +26,7 @@ impl Ring {
             tables: vec![flow],
             ..Catalog::default()
         };
-        let mut publisher = Publisher::create(&claim, catalog, 20230201, 1).unwrap();
+        let publisher = Publisher::create(&claim, catalog, 20230201, 1).unwrap();
         for id in 1..=STOCKS {
             publisher.add_symbol(SymbolId(id), &Name::new(format!("{}.SH", 600_000 + id)).unwrap());
         }

@@ -52,23 +52,11 @@ impl Options {
 pub struct Subscription {
     raw: RawSubscription,
     table: &'static Table,
-    poll: Poll,
 }
-
-type Poll = unsafe extern "C" fn(&mut Subscription, *mut c_void, usize) -> Code;
 
 impl Subscription {
     pub(crate) fn new(raw: RawSubscription, table: &'static Table) -> Self {
-        // A copy of known length unrolls, as it does in a typed Rust subscription.
-        let unrolled: [(usize, Poll); _] = [
-            (size_of::<Flow>(), poll::<{ size_of::<Flow>() }>),
-            (size_of::<Quote>(), poll::<{ size_of::<Quote>() }>),
-            (size_of::<Restored>(), poll::<{ size_of::<Restored>() }>),
-            (size_of::<Tick>(), poll::<{ size_of::<Tick>() }>),
-            (size_of::<Trade>(), poll::<{ size_of::<Trade>() }>),
-        ];
-        let fitting = unrolled.into_iter().find(|(size, _)| *size == table.row_size());
-        Self { raw, table, poll: fitting.map_or(poll::<0>, |(_, poll)| poll) }
+        Self { raw, table }
     }
 
     #[inline(always)]
@@ -83,17 +71,27 @@ impl Subscription {
     }
 }
 
-/// `SIZE` is the table's row size, or 0 for any.
-unsafe extern "C" fn poll<const SIZE: usize>(
-    subscription: &mut Subscription,
-    row: *mut c_void,
-    size: usize,
-) -> Code {
+/// Tries the commonest case with a copy of known length, which unrolls as it does in a typed Rust
+/// subscription. Only the sizes of the busiest tables are worth the code.
+#[inline(always)]
+fn try_next(raw: &mut RawSubscription, row: &mut [u8]) -> bool {
+    macro_rules! unrolled {
+        ($($row:ty),+) => {$(
+            if let Ok(row) = <&mut [u8; size_of::<$row>()]>::try_from(&mut *row) {
+                return raw.try_next(row);
+            }
+        )+};
+    }
+    unrolled!(Flow, Quote, Tick, Trade, Restored);
+    false
+}
+
+#[inline(never)]
+unsafe fn poll_any(subscription: &mut Subscription, row: *mut c_void, size: usize) -> Code {
     guard(|| {
         subscription.check_size(size)?;
-        // SAFETY: the crate's contract; `SIZE` is the row size, which `size` has just matched.
-        let row = unsafe { buffer(row, if SIZE == 0 { size } else { SIZE }) }?;
-        Ok(code_of(subscription.raw.poll_into(row)?))
+        // SAFETY: the crate's contract.
+        Ok(code_of(subscription.raw.poll_into(unsafe { buffer(row, size) }?)?))
     })
 }
 
@@ -148,11 +146,14 @@ pub unsafe extern "C" fn tw_poll(
     row: *mut c_void,
     size: usize,
 ) -> Code {
-    match subscription {
+    let Some(subscription) = subscription else { return guard(|| given(None, "subscription")) };
+    let code = guard(|| {
         // SAFETY: the crate's contract.
-        Some(subscription) => unsafe { (subscription.poll)(subscription, row, size) },
-        None => guard(|| given(None, "subscription")),
-    }
+        let is_copied = try_next(&mut subscription.raw, unsafe { buffer(row, size) }?);
+        Ok(if is_copied { TW_ROW } else { TW_EMPTY })
+    });
+    // SAFETY: passed on.
+    if code == TW_EMPTY { unsafe { poll_any(subscription, row, size) } } else { code }
 }
 
 /// tw_poll(), but gives TW_EMPTY only after the timeout. A long wait frees the core.
