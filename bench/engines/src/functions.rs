@@ -1,7 +1,7 @@
 //! The families of functions, in a reactive engine.
 
 use crate::race::{Feed, Out, Race, bits};
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use tickweir_schema::{NULL_I64, Side, Trade};
 
 const NAN: i64 = f64::NAN.to_bits() as i64;
@@ -177,31 +177,11 @@ fn with_windows(race: &mut Race) {
         moving.push(t.time.0, t.price.0, t.qty);
         moving.results()
     });
-    family(
-        race,
-        ("order statistics", true),
-        "'mmed(amount, W)'",
-        (VecDeque::new(), Vec::new()),
-        |(rows, sorted), t| {
-            slide(rows, sorted, t.amount.0, window);
-            [if rows.len() < window {
-                NAN
-            } else {
-                bits((sorted[(window - 1) / 2] + sorted[window / 2]) as f64 / 2e4)
-            }]
-        },
-    );
-    family(
-        race,
-        ("top-N", true),
-        "'msumTopN(qty, amount, W, 5)'",
-        (VecDeque::new(), Vec::new(), 0),
-        |(rows, sorted, seen), t| {
-            *seen += 1;
-            slide(rows, sorted, [t.amount.0, *seen, t.qty], window);
-            [sorted.iter().take(5).map(|row| row[2]).sum()]
-        },
-    );
+    if window <= 1_000 {
+        by_sorted_list(race)
+    } else {
+        by_tree(race)
+    }
     let (alpha, slow) = (2.0 / (window + 1) as f64, 1.0 / window as f64);
     let select = "'ema(price, W)', 'dema(price, W)', 'wilder(price, W)'";
     family(
@@ -243,4 +223,60 @@ fn slide<T: Ord + Copy>(rows: &mut VecDeque<T>, sorted: &mut Vec<T>, row: T, win
     }
     rows.push_back(row);
     sorted.insert(sorted.partition_point(|other| *other < row), row);
+}
+
+const MEDIAN: ((&str, bool), &str) = (("order statistics", true), "'mmed(amount, W)'");
+const TOP: ((&str, bool), &str) = (("top-N", true), "'msumTopN(qty, amount, W, 5)'");
+
+/// The fastest way for small windows.
+fn by_sorted_list(race: &mut Race) {
+    let window = race.window;
+    family(race, MEDIAN.0, MEDIAN.1, (VecDeque::new(), Vec::new()), |(rows, sorted), t| {
+        slide(rows, sorted, t.amount.0, window);
+        [if rows.len() < window {
+            NAN
+        } else {
+            bits((sorted[(window - 1) / 2] + sorted[window / 2]) as f64 / 2e4)
+        }]
+    });
+    family(race, TOP.0, TOP.1, (VecDeque::new(), Vec::new(), 0), |(rows, sorted, seen), t| {
+        *seen += 1;
+        slide(rows, sorted, [t.amount.0, *seen, t.qty], window);
+        [sorted.iter().take(5).map(|row| row[2]).sum()]
+    });
+}
+
+/// For large windows, of an even size.
+fn by_tree(race: &mut Race) {
+    let window = race.window;
+    let fresh = (VecDeque::new(), BTreeSet::new(), BTreeSet::new(), 0);
+    family(race, MEDIAN.0, MEDIAN.1, fresh, |(rows, low, high, seen), t| {
+        *seen += 1;
+        if let Some(oldest) = (rows.len() == window).then(|| rows.pop_front()).flatten() {
+            _ = low.remove(&oldest) || high.remove(&oldest);
+        }
+        let row: [i64; 2] = [t.amount.0, *seen];
+        rows.push_back(row);
+        if high.first().is_some_and(|first| row > *first) {
+            high.insert(row)
+        } else {
+            low.insert(row)
+        };
+        if low.len() > high.len() + 1 {
+            high.extend(low.pop_last());
+        } else if high.len() > low.len() {
+            low.extend(high.pop_first());
+        }
+        let middle = low.last().zip(high.first()).filter(|_| rows.len() == window);
+        [middle.map_or(NAN, |(low, high)| bits((low[0] + high[0]) as f64 / 2e4))]
+    });
+    family(race, TOP.0, TOP.1, (VecDeque::new(), BTreeSet::new(), 0), |(rows, sorted, seen), t| {
+        *seen += 1;
+        if let Some(oldest) = (rows.len() == window).then(|| rows.pop_front()).flatten() {
+            sorted.remove(&oldest);
+        }
+        rows.push_back([t.amount.0, *seen, t.qty]);
+        sorted.insert([t.amount.0, *seen, t.qty]);
+        [sorted.iter().take(5).map(|row| row[2]).sum()]
+    });
 }

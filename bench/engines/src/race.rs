@@ -7,7 +7,7 @@ use tickweir_schema::*;
 use zerocopy::{FromBytes, IntoBytes};
 
 /// The first half of the rows fills the windows, and the second half is timed.
-const ROWS: usize = 1_000_000;
+const ROWS: std::ops::RangeInclusive<usize> = 200_000..=1_000_000;
 const ROUNDS: usize = 3;
 /// 09:30 in Shanghai.
 pub const OPEN: i64 = 1_704_159_000 * Timestamp::SECOND;
@@ -41,7 +41,11 @@ impl Tape {
                 sell_order: random.i64(0..4),
             }
         };
-        Self { keys, trades: (0..ROWS).map(trade).collect(), symbols }
+        Self {
+            keys,
+            trades: (0..if keys == 1 { *ROWS.start() } else { *ROWS.end() }).map(trade).collect(),
+            symbols,
+        }
     }
 }
 
@@ -95,8 +99,10 @@ impl Out {
         let numeric =
             schema.columns.iter().filter(|column| !matches!(column.kind, ColumnType::Text(_)));
         let digest = |column: &Column| {
-            let values = || rows().map(|row| number(column.get(row)));
-            (values().flatten().sum(), values().filter(Option::is_none).count())
+            let values = rows().map(|row| number(column.get(row)));
+            values.fold((0.0, 0), |(sum, nulls), value| {
+                (sum + value.unwrap_or(0.0), nulls + usize::from(value.is_none()))
+            })
         };
         numeric.map(digest).collect()
     }
@@ -172,7 +178,7 @@ impl Race<'_> {
                 (origin.number, origin.clock) = (origin.number + 1, trade.time);
             }
         };
-        let (warm_up, timed) = self.tape.trades.split_at(ROWS / 2);
+        let (warm_up, timed) = self.tape.trades.split_at(self.tape.trades.len() / 2);
         play(warm_up);
         let rows = timed.len() * if feed == Feed::Both { 2 } else { 1 };
         seconds(|| play(timed)) * 1e9 / rows as f64

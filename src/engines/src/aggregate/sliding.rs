@@ -152,10 +152,25 @@ pub(super) struct Exact {
     total: Total<IntSum>,
 }
 
+impl Slots for Exact {
+    fn replace(&mut self, position: usize, row: Option<[Word; 2]>) {
+        if position >= self.items.len() {
+            self.items.resize(position + 1, IntSum::EMPTY);
+        }
+        let new = row.map_or(IntSum::EMPTY, |[x, y]| IntSum::of(x, y));
+        let old = std::mem::replace(&mut self.items[position], new);
+        self.total.0 = self.total.0.then(old.negated()).then(new);
+    }
+
+    fn result(&mut self, aggregate: &Aggregate) -> Word {
+        self.total.result(aggregate)
+    }
+}
+
 impl Sliding for Exact {
     type Running = Total<IntSum>;
     type Pane = Total<IntSum>;
-    type Slots = Tree<IntSum>;
+    type Slots = Self;
 
     #[inline(always)]
     fn push(&mut self, x: Word, y: Word) {

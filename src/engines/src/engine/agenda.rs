@@ -32,10 +32,9 @@ impl Agenda {
 
     /// `others` is empty whenever `in_order` is, since its last is later than all of those.
     #[inline]
-    pub fn has_due(&self, now: i64) -> bool {
-        self.in_order.front().is_some_and(|first| {
-            first.time <= now || self.others.peek().is_some_and(|other| other.0.time <= now)
-        })
+    pub fn earliest(&self) -> Option<i64> {
+        let first = self.in_order.front()?.time;
+        Some(self.others.peek().map_or(first, |other| first.min(other.0.time)))
     }
 
     #[inline]

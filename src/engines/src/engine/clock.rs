@@ -73,6 +73,8 @@ pub(super) struct Lane {
     pub mark: i64,
     /// What the engine has promised its readers.
     pub promise: i64,
+    /// No row or alarm is due before the watermark reaches this.
+    due: i64,
     is_in_use: bool,
     withholds_auctions: bool,
     was_heard: bool,
@@ -88,6 +90,7 @@ impl Default for Lane {
             seen: NEVER,
             mark: NEVER,
             promise: NEVER + 1,
+            due: i64::MAX,
             is_in_use: false,
             withholds_auctions: false,
             was_heard: false,
@@ -398,10 +401,35 @@ impl Clock {
     }
 
     #[inline(always)]
+    pub fn must_hold(&self, queue: usize, time: i64) -> bool {
+        let is_near = time <= self.lanes[queue].seen.saturating_add(self.max_jump);
+        (self.reorders || !is_near) && time > self.horizon(queue)
+    }
+
+    /// Whether a row or an alarm may be due.
+    #[inline(always)]
     pub fn has_due(&self, queue: usize) -> bool {
-        let lane = &self.lanes[queue];
-        lane.alarms.has_due(self.settled(queue))
-            || lane.held.len() > 0 && lane.held.has_due(self.horizon(queue))
+        self.lanes[queue].mark >= self.lanes[queue].due
+    }
+
+    #[inline]
+    pub fn set_alarm(&mut self, queue: usize, time: i64, token: usize) {
+        let Some(grace) = self.grace else { return };
+        let lane = &mut self.lanes[queue];
+        lane.alarms.push(time, token);
+        lane.due = lane.due.min(time.saturating_add(self.delay + grace));
+    }
+
+    #[inline]
+    pub fn update_due(&mut self, queue: usize) {
+        let (wait, lane) = (self.delay + self.grace.unwrap_or(0), &mut self.lanes[queue]);
+        let alarm = lane.alarms.earliest().map_or(i64::MAX, |time| time.saturating_add(wait));
+        lane.due = if lane.held.len() > 0 { NEVER } else { alarm };
+    }
+
+    #[inline]
+    pub fn is_holding(&self, queue: usize) -> bool {
+        self.lanes[queue].held.len() > 0
     }
 
     /// Keeps a row until it is due, and tells whether too many are now waiting.
@@ -410,6 +438,7 @@ impl Clock {
         self.rows.resize(self.rows.len().max(start + self.row_size), 0);
         self.rows[start..][..self.row_size].copy_from_slice(row);
         self.lanes[queue].held.push(time, start);
+        self.lanes[queue].due = NEVER;
         self.lanes[queue].held.len() > self.max_rows
     }
 

@@ -50,8 +50,7 @@ impl Turn<'_, '_> {
 
     #[inline]
     pub fn set_alarm(&mut self, time: i64, token: usize) {
-        let clock = &mut self.clocks[self.clocks.len() - 1];
-        clock.lanes[self.lane].alarms.push(time, token);
+        self.clocks[self.clocks.len() - 1].set_alarm(self.lane, time, token);
     }
 
     /// The origin of an output row, which carries the engine's promise in place of the clock.
@@ -114,11 +113,7 @@ impl<E: Timed, const INPUTS: usize> Clocked<E, INPUTS> {
     #[inline(always)]
     fn advance(&mut self, input: usize, queue: usize, origin: &Origin, out: &mut Output) {
         if self.clocks[input].has_due(queue) {
-            let horizon = self.clocks[input].horizon(queue);
-            self.release(input, queue, (horizon, usize::MAX), origin, out);
-            if input == Self::LAST {
-                self.ring(queue, origin, out);
-            }
+            self.catch_up(input, queue, origin, out);
         }
         if out.is_read() {
             self.promise(input, queue, origin, out);
@@ -153,12 +148,17 @@ impl<E: Timed, const INPUTS: usize> Clocked<E, INPUTS> {
     }
 
     #[inline(never)]
-    fn ring(&mut self, lane: usize, origin: &Origin, out: &mut Output) {
-        let settled = self.clocks[Self::LAST].settled(lane);
+    fn catch_up(&mut self, input: usize, lane: usize, origin: &Origin, out: &mut Output) {
+        if self.clocks[input].is_holding(lane) {
+            let horizon = self.clocks[input].horizon(lane);
+            self.release(input, lane, (horizon, usize::MAX), origin, out);
+        }
+        let settled = self.clocks[input].settled(lane);
         let mut turn = Turn { out, origin, wall: &self.wall, clocks: &mut self.clocks, lane };
-        while let Some(alarm) = turn.clocks[Self::LAST].lanes[lane].alarms.pop_due(settled) {
+        while let Some(alarm) = turn.clocks[input].lanes[lane].alarms.pop_due(settled) {
             self.engine.wake(alarm.token, settled, &mut turn);
         }
+        self.clocks[input].update_due(lane);
     }
 
     #[inline(never)]
@@ -226,7 +226,7 @@ impl<E: Timed, const INPUTS: usize> Stage for Clocked<E, INPUTS> {
                 self.reach(Self::LAST - input, time.min(origin.clock.0), origin, out);
             }
         }
-        if time > self.clocks[input].horizon(queue) {
+        if self.clocks[input].must_hold(queue, time) {
             return self.hold(input, queue, time, row, origin, out);
         }
         let lane = self.alarm_lane(input, queue);

@@ -49,15 +49,28 @@ pub(crate) trait RegisterFile {
     fn set_list(&mut self, at: Reg, capacity: usize, items: impl ExactSizeIterator<Item = Word>);
 }
 
+/// Rows have few columns, so a loop's set-up would cost as much as its work.
+#[inline(always)]
+fn for_each_reg(regs: &[Reg], mut copy: impl FnMut(usize, Reg)) {
+    const UNROLLED: usize = 8;
+    for index in 0..UNROLLED {
+        let Some(&reg) = regs.get(index) else { return };
+        copy(index, reg);
+    }
+    (UNROLLED..regs.len()).for_each(|index| copy(index, regs[index]));
+}
+
 impl RegisterFile for Registers {
     #[inline(always)]
     fn scatter(&mut self, regs: &[Reg], words: &[Word]) {
-        regs.iter().zip(words).for_each(|(&reg, &word)| self[reg] = word);
+        let words = &words[..regs.len()];
+        for_each_reg(regs, |index, reg| self[reg] = words[index]);
     }
 
     #[inline(always)]
     fn gather(&self, regs: &[Reg], words: &mut [Word]) {
-        regs.iter().zip(words).for_each(|(&reg, word)| *word = self[reg]);
+        let words = &mut words[..regs.len()];
+        for_each_reg(regs, |index, reg| words[index] = self[reg]);
     }
 
     fn set_list(&mut self, at: Reg, capacity: usize, items: impl ExactSizeIterator<Item = Word>) {

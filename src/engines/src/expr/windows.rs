@@ -111,14 +111,14 @@ impl Visitor for Emit<'_, '_> {
                 })
             }
             Over::Time { ref time, width } => {
-                let (identity, fresh) = (identity(&[width]), (S::default(), Times::default()));
+                let args = [x, y, &compiler.expired(time, width)?];
                 compiler.stateful(
-                    [x, y, time],
-                    &identity,
+                    args,
+                    &identity(&[]),
                     kind,
-                    fresh,
-                    move |(queue, times), [x, y, time]| {
-                        times.advance(time, width, || queue.pop());
+                    S::default(),
+                    move |queue, [x, y, expired]| {
+                        (0..expired).for_each(|_| queue.pop());
                         queue.push(x, y);
                         queue.result(&aggregate)
                     },
@@ -155,6 +155,15 @@ struct Leaders {
 }
 
 impl Compiler<'_> {
+    /// How many rows leave a time window as this one enters. All functions of the window share it.
+    fn expired(&mut self, time: &Val, width: i64) -> Result<Val> {
+        self.stateful([time], &[width], ColumnType::I64, Times::default(), move |times, [time]| {
+            let mut expired = 0;
+            times.advance(time, width, || expired += 1);
+            expired
+        })
+    }
+
     pub(super) fn reduce(
         &mut self,
         over: &Over,
