@@ -86,7 +86,12 @@ def lookup(sym: ts[int], price: ts[float], qty: ts[float]) -> ts[object]:
 def native(name: str, price: Any, qty: Any) -> list[Any]:
     stats = csp.stats
     if name == "cumulative":
-        return [stats.sum(qty), stats.mean(price, weights=qty), stats.max(price), stats.stddev(price)]
+        return [
+            stats.sum(qty),
+            stats.mean(price, weights=qty),
+            stats.max(price),
+            stats.stddev(price),
+        ]
     if name == "row windows":
         of_price = (stats.mean, stats.stddev, stats.max)
         return [stats.sum(qty, WINDOW), *(statistic(price, WINDOW) for statistic in of_price)]

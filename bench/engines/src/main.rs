@@ -11,6 +11,10 @@ use race::{Race, Tape};
 use std::collections::BTreeMap;
 use tickweir_bench::{Report, python, root, seed};
 
+/// The allocator of the `tickweir` binary.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Keys, and a small and a large window in rows of one key.
 const SHAPES: [(usize, [usize; 2]); 2] = [(1, [10, 10_000]), (5_000, [10, 100])];
 

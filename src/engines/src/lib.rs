@@ -9,6 +9,7 @@ mod engine;
 mod error;
 pub mod expr;
 mod plan;
+mod prefetch;
 mod stage;
 mod word;
 

@@ -3,6 +3,7 @@
 mod analytics;
 mod days;
 mod demo;
+mod engines;
 mod journal_files;
 mod live;
 mod recovery;

@@ -92,6 +92,8 @@ pub(crate) trait Sliding: Default + Clone + Send + 'static {
 
     fn push(&mut self, x: Word, y: Word);
     fn pop(&mut self);
+    fn reserve(&mut self, rows: usize);
+    fn prefetch(&self);
     fn push_pane(&mut self, pane: &Self::Pane);
     fn pop_pane(&mut self);
     fn result(&mut self, aggregate: &Aggregate) -> Word;

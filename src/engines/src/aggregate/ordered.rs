@@ -1,6 +1,7 @@
 //! Order statistics, over sortable words.
 
 use super::{Aggregate, Item, Sliding, Slots, Sorted, Statistic, Summary};
+use crate::prefetch::prefetch_ends;
 use crate::word::{NULL, Word, unsortable, word};
 use std::collections::VecDeque;
 
@@ -137,6 +138,15 @@ impl<const WEIGHED: bool> Sliding for Ordered<WEIGHED> {
     fn push_pane(&mut self, pane: &Pile) {
         self.pane_sizes.push_back(pane.0.len());
         pane.0.iter().for_each(|&x| self.push(x, 0));
+    }
+
+    fn reserve(&mut self, rows: usize) {
+        self.arrivals.reserve_exact(rows);
+    }
+
+    #[inline(always)]
+    fn prefetch(&self) {
+        prefetch_ends(&self.arrivals);
     }
 
     fn pop_pane(&mut self) {

@@ -2,6 +2,7 @@
 
 use super::folds::IntSum;
 use super::{Aggregate, Fold, Sliding, Slots, Summary};
+use crate::prefetch::prefetch_ends;
 use crate::word::Word;
 use std::collections::VecDeque;
 
@@ -131,6 +132,15 @@ impl<F: Fold> Sliding for Stacks<F> {
         self.recent.0 = self.recent.0.then(pane.0);
     }
 
+    fn reserve(&mut self, rows: usize) {
+        self.items.reserve_exact(rows);
+    }
+
+    #[inline(always)]
+    fn prefetch(&self) {
+        prefetch_ends(&self.items);
+    }
+
     fn pop_pane(&mut self) {
         self.pop();
     }
@@ -188,6 +198,15 @@ impl Sliding for Exact {
     fn push_pane(&mut self, pane: &Self::Pane) {
         self.items.push_back(pane.0);
         self.total.0 = self.total.0.then(pane.0);
+    }
+
+    fn reserve(&mut self, rows: usize) {
+        self.items.reserve_exact(rows);
+    }
+
+    #[inline(always)]
+    fn prefetch(&self) {
+        prefetch_ends(&self.items);
     }
 
     fn pop_pane(&mut self) {

@@ -9,6 +9,8 @@ use tickweir_schema::{Origin, Timestamp};
 
 pub(super) const KEYS: &[&str] = &["filter", "purge", "purge_interval", "history"];
 
+const CACHED_KEYS: usize = 200;
+
 /// Keys that wait for the next sweep.
 struct Sweeper {
     interval: i64,
@@ -20,6 +22,8 @@ struct Sweeper {
 struct Reactive {
     core: Core,
     program: Program,
+    /// Empty until there are more keys than the cache holds.
+    scattered: Vec<usize>,
     filter: Option<Reg>,
     purge: Option<Reg>,
     sweeper: Option<Sweeper>,
@@ -58,7 +62,15 @@ pub(super) fn build(blueprint: Blueprint, mut compiler: Compiler) -> Result<Buil
     let core = Core::new(blueprint, compiler, intake)?;
     Ok((
         Table { schema, timing },
-        Box::new(Reactive { core, program, filter, purge, sweeper, publisher }),
+        Box::new(Reactive {
+            core,
+            program,
+            scattered: Vec::new(),
+            filter,
+            purge,
+            sweeper,
+            publisher,
+        }),
     ))
 }
 
@@ -82,7 +94,11 @@ impl Stage for Reactive {
         let Some(Entered { key, is_new }) = self.core.enter(row, origin, out) else { return };
         if is_new {
             self.program.reset(key);
+            if key == CACHED_KEYS {
+                self.scattered = self.program.scattered();
+            }
         }
+        self.program.prefetch(&self.scattered, key);
         let frame = &mut self.core.frame;
         self.program.run(frame, key, out.symbols());
         if input == 0 && self.filter.is_none_or(|filter| frame.registers[filter] > 0) {

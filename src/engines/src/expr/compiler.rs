@@ -260,12 +260,29 @@ impl<'a> Compiler<'a> {
         S: Clone + Send + 'static,
         F: Fn(&mut S, [Word; N]) -> Word + Send + 'static,
     {
+        self.scattered(args, parameters, kind, (fresh, None::<fn(&S)>), step)
+    }
+
+    /// The same, with a function that prefetches the parts of a state that are on the heap.
+    pub(super) fn scattered<const N: usize, S, F>(
+        &mut self,
+        args: [&Val; N],
+        parameters: &[Word],
+        kind: ColumnType,
+        (fresh, reach): (S, Option<impl Fn(&S) + Send + 'static>),
+        step: F,
+    ) -> Result<Val>
+    where
+        S: Clone + Send + 'static,
+        F: Fn(&mut S, [Word; N]) -> Word + Send + 'static,
+    {
         self.require_state()?;
         let regs = args.map(|arg| arg.reg);
         let reg = self.emit(&[&regs.map(Reg::id), parameters].concat(), 1, |out| {
             Keyed::new(fresh, move |state, registers| {
                 registers[out] = step(state, regs.map(|reg| registers[reg]));
             })
+            .reaching(reach)
         });
         Ok(Val { reg, kind, constant: None })
     }

@@ -3,6 +3,7 @@
 //! Each operation is a Rust closure compiled for its types, so running a row costs one indirect
 //! call per operation and no test of any value's type.
 
+use crate::prefetch::prefetch;
 use crate::word::{NULL, Word};
 use foldhash::HashMap;
 use std::ops::{Index, IndexMut};
@@ -124,6 +125,13 @@ pub(crate) trait Op: Send + 'static {
 
     /// Gives a key, which may be the next new one, its starting state.
     fn reset(&mut self, _key: usize) {}
+
+    /// Whether a key's state has parts on the heap.
+    fn is_scattered(&self) -> bool {
+        false
+    }
+
+    fn prefetch(&self, _key: usize) {}
 }
 
 /// Replaces a key's state, or appends that of the next new key.
@@ -145,20 +153,27 @@ impl<F: FnMut(&mut Registers) + Send + 'static> Op for Pure<F> {
 }
 
 /// An operation with a state for each key.
-pub(crate) struct Keyed<S, F> {
+pub(crate) struct Keyed<S, F, P = fn(&S)> {
     states: Vec<S>,
+    /// Prefetches the parts of a state that are on the heap.
+    reach: Option<P>,
     fresh: S,
     step: F,
 }
 
 impl<S, F: FnMut(&mut S, &mut Registers)> Keyed<S, F> {
     pub fn new(fresh: S, step: F) -> Self {
-        Self { states: Vec::new(), fresh, step }
+        Self { states: Vec::new(), reach: None, fresh, step }
+    }
+
+    pub fn reaching<P: Fn(&S)>(self, reach: Option<P>) -> Keyed<S, F, P> {
+        Keyed { states: self.states, reach, fresh: self.fresh, step: self.step }
     }
 }
 
-impl<S, F> Op for Keyed<S, F>
+impl<S, F, P> Op for Keyed<S, F, P>
 where
+    P: Fn(&S) + Send + 'static,
     S: Clone + Send + 'static,
     F: FnMut(&mut S, &mut Registers) + Send + 'static,
 {
@@ -168,6 +183,16 @@ where
 
     fn reset(&mut self, key: usize) {
         renew(&mut self.states, key, self.fresh.clone());
+    }
+
+    fn is_scattered(&self) -> bool {
+        self.reach.is_some()
+    }
+
+    fn prefetch(&self, key: usize) {
+        let state = &self.states[key];
+        prefetch(std::ptr::from_ref(state).wrapping_add(1).wrapping_byte_sub(1));
+        self.reach.iter().for_each(|reach| reach(state));
     }
 }
 
@@ -189,6 +214,16 @@ impl Program {
         symbols: &Symbols,
     ) {
         self.0.iter_mut().for_each(|op| op.run(registers, key, texts, symbols));
+    }
+
+    /// The operations whose states are worth prefetching together.
+    pub fn scattered(&self) -> Vec<usize> {
+        (0..self.0.len()).filter(|&index| self.0[index].is_scattered()).collect()
+    }
+
+    #[inline]
+    pub fn prefetch(&self, scattered: &[usize], key: usize) {
+        scattered.iter().for_each(|&index| self.0[index].prefetch(key));
     }
 
     pub fn reset(&mut self, key: usize) {

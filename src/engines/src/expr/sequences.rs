@@ -8,6 +8,7 @@ use super::syntax::Expr;
 use super::types::{Term, Val};
 use super::windows::Times;
 use crate::error::Result;
+use crate::prefetch::prefetch_ends;
 use crate::word::{Class, NAN, NULL, Word, by_class, finite, float, word};
 use std::collections::VecDeque;
 use std::mem::replace;
@@ -64,11 +65,11 @@ impl Compiler<'_> {
         match rows {
             0 => Ok(x),
             1 => self.stateful([&x], &[null], kind, null, |last, [x]| replace(last, x)),
-            _ => self.stateful(
+            _ => self.scattered(
                 [&x],
                 &[null, rows as Word],
                 kind,
-                VecDeque::new(),
+                (VecDeque::new(), Some(prefetch_ends)),
                 move |held, [x]| {
                     let oldest = if held.len() == rows { held.pop_front() } else { None };
                     held.push_back(x);

@@ -113,7 +113,7 @@ impl Compiler<'_> {
     fn decay(&mut self, args: [Expr; 7]) -> Result<Decay> {
         let [com, span, half_life, alpha, min_periods, adjusts, ignores_nulls] = args;
         type ToAlpha = fn(f64) -> f64;
-let forms: [(_, _, _, ToAlpha); 4] = [
+        let forms: [(_, _, _, ToAlpha); 4] = [
             (com, 0.0, 1e12, |com| 1.0 / (1.0 + com)),
             (span, 1.0, 1e12, |span| 2.0 / (span + 1.0)),
             (half_life, 0.0, 1e12, |rows| 1.0 - 0.5_f64.powf(1.0 / rows)),

@@ -82,7 +82,7 @@ impl Compiler<'_> {
         let signature = signature.collect::<Vec<_>>().join(", ");
         let names = parameters(&signature).into_iter().map(|(name, _)| name.to_owned());
         let args = Bound(names.zip(call.bind_all(&signature)?).collect());
-        if call.name == "mavg" && matches!(*args.get("window").node, Node::List(_)) {
+        if call.name == "mavg" && matches!(self.term(args.get("window"))?, Term::Tuple(_)) {
             return Ok(Some(self.weighted_mean(args.get("x"), args.get("window"))?.into()));
         }
         let mut over = self.window_of(prefix, name, &args)?;

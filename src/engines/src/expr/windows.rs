@@ -8,9 +8,13 @@ use crate::aggregate::{
     Aggregate, Grouped, Groups, Item, Lister, Sliding, Sorted, Statistic, Summary, Visitor,
 };
 use crate::error::{Result, bail};
+use crate::prefetch::prefetch_ends;
 use crate::word::{NULL, Word};
 use std::collections::VecDeque;
 use tickweir_schema::{ColumnType, MAX_ROW_BYTES};
+
+/// A longer window grows as rows come, since most keys may never fill it.
+const MAX_RESERVED: usize = 256;
 
 #[derive(Clone)]
 pub(crate) enum Over {
@@ -98,25 +102,26 @@ impl Visitor for Emit<'_, '_> {
         let identity = |extra: &[Word]| [&aggregate.identity(), extra].concat();
         match *over {
             Over::Rows { rows, warms_up } => {
-                let (identity, fresh) =
-                    (identity(&[rows as Word, warms_up.into()]), (S::default(), 0));
-                compiler.stateful([x, y], &identity, kind, fresh, move |(queue, len), [x, y]| {
+                let identity = identity(&[rows as Word, warms_up.into()]);
+                let state = ((S::default(), 0), Some(|(queue, _): &(S, usize)| queue.prefetch()));
+                compiler.scattered([x, y], &identity, kind, state, move |(queue, len), [x, y]| {
                     if *len == rows {
                         queue.pop();
-                    } else {
-                        *len += 1;
+                    } else if std::mem::replace(len, *len + 1) == 0 {
+                        queue.reserve(rows.min(MAX_RESERVED));
                     }
                     queue.push(x, y);
                     if warms_up && *len < rows { aggregate.null } else { queue.result(&aggregate) }
                 })
             }
             Over::Time { ref time, width } => {
-                let args = [x, y, &compiler.expired(time, width)?];
-                compiler.stateful(
+                let (args, state) =
+                    ([x, y, &compiler.expired(time, width)?], (S::default(), Some(S::prefetch)));
+                compiler.scattered(
                     args,
                     &identity(&[]),
                     kind,
-                    S::default(),
+                    state,
                     move |queue, [x, y, expired]| {
                         (0..expired).for_each(|_| queue.pop());
                         queue.push(x, y);
@@ -157,7 +162,8 @@ struct Leaders {
 impl Compiler<'_> {
     /// How many rows leave a time window as this one enters. All functions of the window share it.
     fn expired(&mut self, time: &Val, width: i64) -> Result<Val> {
-        self.stateful([time], &[width], ColumnType::I64, Times::default(), move |times, [time]| {
+        let state = (Times::default(), Some(|times: &Times| prefetch_ends(&times.0)));
+        self.scattered([time], &[width], ColumnType::I64, state, move |times, [time]| {
             let mut expired = 0;
             times.advance(time, width, || expired += 1);
             expired
