@@ -8,4 +8,5 @@ mod journal_files;
 mod live;
 mod recovery;
 mod replay;
+mod simulate;
 mod support;
