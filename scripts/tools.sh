@@ -23,3 +23,9 @@ need_venv() {
     python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv python3-dev
     python3 -m venv .venv
 }
+
+# Each choice of packages gives their dependencies other features, and so builds them again.
+# scripts/test therefore builds everything once, and says so.
+build() {
+    [[ -n ${TICKWEIR_BUILT:-} ]] || cargo build "$@"
+}
