@@ -38,7 +38,7 @@ const DEFINITIONS: &[(&str, &str, &str)] = &[
     (
         "mtrend",
         "x, n",
-        "[mslr(x, cumcount(1), n)[0] + (cumcount(1) - n) * mbeta(x, cumcount(1), n), mbeta(x, cumcount(1), n)]",
+        "[mslr(x, cumcount(1), n)[0] + (cumcount(1) - n + 1) * mbeta(x, cumcount(1), n), mbeta(x, cumcount(1), n)]",
     ),
     ("lineartimetrend", "x, window", "talib(mtrend, x, window)"),
 ];
