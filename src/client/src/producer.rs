@@ -137,6 +137,43 @@ impl Producer {
         Ok(())
     }
 
+    /// Pushes as many of `records` as there is room for, without waiting, and gives the others. A
+    /// record is a row followed by its names. The pipeline finds them together, which is faster.
+    pub fn push_many<'a>(
+        &mut self,
+        table: &InputTable,
+        records: &'a [u8],
+    ) -> Result<&'a [u8], Error> {
+        let (body, slots) = (table.schema.row_size + table.names * Name::MAX_BYTES, table.slots());
+        if !records.len().is_multiple_of(body) || PREFIX_BYTES + body > push::MAX_RECORD_BYTES {
+            let name = &table.schema.name;
+            return Err(Error::Usage(format!("`{name}` takes records of {body} bytes")));
+        }
+        let mut count = (records.len() / body) as u64;
+        if !self.has_slots(count * slots) {
+            count = self.free_slots() / slots;
+        }
+        let (taken, others) = records.split_at(count as usize * body);
+        for (index, record) in (0..).zip(taken.chunks_exact(body)) {
+            let position = self.head + index * slots;
+            let prefix = self.prefix(table.fingerprint, body);
+            let (first, more) = record.split_at(body.min(SLOT_BYTES - PREFIX_BYTES));
+            let payload = self.ring.payload(&self.segment, position);
+            store_bytes(payload, prefix.as_bytes());
+            store_bytes(&payload[PREFIX_BYTES / 8..], first);
+            store_record(&self.segment, self.ring, position + 1, more);
+        }
+        // In order: if this process dies among them, no stamp may lie beyond a missing one.
+        for _ in 1..count {
+            self.segment.store(self.ring.stamp(self.head), self.head + 1);
+            self.head += slots;
+        }
+        if count > 0 {
+            self.commit(slots);
+        }
+        Ok(others)
+    }
+
     /// Whether a row of `table` could be pushed without waiting.
     #[inline]
     pub fn has_room(&mut self, table: &InputTable) -> bool {
@@ -190,11 +227,15 @@ impl Producer {
 
     #[inline]
     fn has_slots(&mut self, slots: u64) -> bool {
-        let free = |this: &Self| SLOTS.saturating_sub(this.head.wrapping_sub(this.known_tail));
-        if free(self) < slots {
+        if self.free_slots() < slots {
             self.known_tail = self.segment.load(self.ring.tail());
         }
-        free(self) >= slots
+        self.free_slots() >= slots
+    }
+
+    #[inline]
+    fn free_slots(&self) -> u64 {
+        SLOTS.saturating_sub(self.head.wrapping_sub(self.known_tail))
     }
 
     #[inline]

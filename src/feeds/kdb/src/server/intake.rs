@@ -131,7 +131,7 @@ impl Intake {
         let Some(rejected) = &self.rejected else { return Ok(()) };
         let row = Rejected::new(refusal.reason, &refusal.table, &refusal.detail);
         let row = Rejected { time: Timestamp::now(), ..row };
-        self.pusher.push(rejected, row.as_bytes(), &[Name::NULL], hub)?;
+        self.pusher.push(rejected, &[row.as_bytes(), Name::NULL.as_bytes()].concat(), hub)?;
         self.pusher.count(1, hub)
     }
 
@@ -155,12 +155,8 @@ impl Pusher {
         ends_update: bool,
         hub: &mut Hub,
     ) -> Result<(), Failure> {
-        let mut rows = 0;
-        for record in records.chunks_exact(input.table.record_size()) {
-            let (row, names) = input.table.split(record);
-            self.push(&input.target, row, names, hub)?;
-            rows += 1;
-        }
+        self.push(&input.target, records, hub)?;
+        let rows = records.len() / input.table.record_size();
         let wanted = |&topic: &usize| rows > 0 && hub.topics[topic].is_wanted(&hub.outlet);
         if let Some(topic) = input.topic.filter(wanted) {
             self.expected.push_back(Expected { topic, rows, ends_update });
@@ -169,16 +165,14 @@ impl Pusher {
     }
 
     #[inline]
-    fn push(
-        &mut self,
-        table: &InputTable,
-        row: &[u8],
-        names: &[Name],
-        hub: &Hub,
-    ) -> Result<(), Failure> {
-        // A plain push would wait for ever for a pipeline that has drained and not yet let go.
-        while !self.producer.has_room(table) && !self.is_taken(hub)? {}
-        Ok(self.producer.push(table, row, names)?)
+    fn push(&mut self, table: &InputTable, mut records: &[u8], hub: &Hub) -> Result<(), Failure> {
+        loop {
+            records = self.producer.push_many(table, records)?;
+            if records.is_empty() {
+                return Ok(());
+            }
+            self.is_taken(hub)?;
+        }
     }
 
     #[inline]
