@@ -115,12 +115,14 @@ impl Drop for Pipeline {
     }
 }
 
+type ServerThread = JoinHandle<Result<(), Error>>;
+
 pub struct Plant {
     pipeline: Arc<Mutex<Pipeline>>,
     instance: Instance,
     data_dir: tempfile::TempDir,
     address: Option<SocketAddr>,
-    server: Option<(Arc<AtomicBool>, JoinHandle<Result<(), Error>>)>,
+    server: Option<(Arc<AtomicBool>, ServerThread)>,
 }
 
 impl Plant {
