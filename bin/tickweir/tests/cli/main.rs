@@ -10,3 +10,4 @@ mod recovery;
 mod replay;
 mod simulate;
 mod support;
+mod verify;
