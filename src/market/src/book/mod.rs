@@ -52,6 +52,8 @@ struct Publisher {
     auctions: bool,
     depth: usize,
     row: Vec<i64>,
+    /// What `queue` last showed of each stock.
+    queues: Vec<[(i32, OrderSizes); 2]>,
 }
 
 impl Books {
@@ -62,6 +64,7 @@ impl Books {
             | (u8::from(wants(TableId::QUEUE)) * view::QUEUE)
             | (u8::from(wants(TableId::BOOK) && interval.is_none()) * view::BOOK);
         let depth = settings.book.depth();
+        let queued = if wants(TableId::QUEUE) { settings.symbols + 1 } else { 0 };
         Self {
             stocks: (0..=settings.symbols).map(|id| Stock::new(SymbolId(id as u32))).collect(),
             store: Store {
@@ -76,6 +79,7 @@ impl Books {
                 auctions: wants(TableId::AUCTION),
                 depth,
                 row: vec![0; Book::size_at(depth) / 8],
+                queues: vec![[views::NO_QUEUE; 2]; queued],
             },
             intervals: interval.map(|interval| Intervals::new(settings, interval)),
             anomalies: Anomalies::default(),
@@ -216,7 +220,9 @@ impl Publisher {
             sink.emit(TableId::BOOK, origin, self.row.as_bytes());
         }
         if stale & view::QUEUE != 0 {
-            sink.emit(TableId::QUEUE, origin, stock.queue(store).as_bytes());
+            let changed = [bids, asks].map(|stale| stale & view::QUEUE != 0);
+            let row = stock.queue(store, changed, &mut self.queues[stock.sym.index()]);
+            sink.emit(TableId::QUEUE, origin, row.as_bytes());
         }
     }
 

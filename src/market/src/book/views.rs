@@ -11,6 +11,9 @@ use zerocopy::{FromBytes, IntoBytes};
 
 const HEAD_WORDS: usize = size_of::<BookHead>() / 8;
 
+/// The count and sizes of an empty side.
+pub(super) const NO_QUEUE: (i32, OrderSizes) = (NULL_I32, OrderSizes::EMPTY);
+
 impl Stock {
     #[inline]
     pub fn quote(&self) -> Quote {
@@ -32,15 +35,23 @@ impl Stock {
         }
     }
 
-    pub fn queue(&self, store: &Store) -> Queue {
+    /// Following a queue misses the cache at every order, so a side that has not `changed` is taken
+    /// from `last`.
+    pub fn queue(
+        &self,
+        store: &Store,
+        changed: [bool; 2],
+        last: &mut [(i32, OrderSizes); 2],
+    ) -> Queue {
         let Quote { time, sym, phase, incomplete, reserved, bid_price, ask_price, .. } =
             self.quote();
-        let best =
-            |side: usize| match self.sides[side].tree.get(&store.nodes, self.sides[side].best) {
-                level if level.orders == 0 => (NULL_I32, OrderSizes::EMPTY),
+        for side in [BUY, SELL].into_iter().filter(|&side| changed[side]) {
+            last[side] = match self.sides[side].tree.get(&store.nodes, self.sides[side].best) {
+                level if level.orders == 0 => NO_QUEUE,
                 level => (level.orders as i32, store.placements.sizes(level)),
             };
-        let ((bid_orders, bid_queue), (ask_orders, ask_queue)) = (best(BUY), best(SELL));
+        }
+        let [(bid_orders, bid_queue), (ask_orders, ask_queue)] = *last;
         Queue {
             time,
             sym,

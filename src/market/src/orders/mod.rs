@@ -41,13 +41,13 @@ impl PerOrder {
     fn apply_all(&mut self, batch: &mut [Event]) {
         let Self { table: Some(table), rule, wants_order_fill, filled } = self else { return };
         filled.clear();
-        let lead = if batch.len() > 2 { LOOKAHEAD } else { 0 };
-        let is_large = table.is_large();
+        let lead = if batch.len() > 2 && table.is_large() { LOOKAHEAD } else { 0 };
+
         let mut hashes = [[0; 2]; LOOKAHEAD];
         for ahead in 0..batch.len() + lead {
             if lead > 0 {
                 for hash in hashes[(ahead + LOOKAHEAD / 2) % LOOKAHEAD] {
-                    if is_large && hash != 0 {
+                    if hash != 0 {
                         table.prefetch_hashed(hash);
                     }
                 }

@@ -23,7 +23,7 @@ const MAX_SPAN: usize = 1 << 23;
 /// Marks a listed block some of whose numbers collided, and were hashed.
 const SPILLED: u32 = 1 << 31;
 
-/// A hash table smaller than this stays in the caches by itself.
+/// A table smaller than this stays in the caches by itself.
 const CACHED_BYTES: usize = 4 << 20;
 
 type Blocks = Slab<[Order; BLOCK_SLOTS as usize]>;
@@ -107,10 +107,10 @@ impl OrderTable {
         self.lanes.get(lane).is_some_and(|lane| key.number <= lane.highest_add)
     }
 
-    /// Whether the second step of a prefetch pays.
+    /// Whether the table has outgrown the caches, so that prefetching pays.
     #[inline]
     pub fn is_large(&self) -> bool {
-        self.hashed.peak_bytes() > CACHED_BYTES
+        self.hashed.peak_bytes() + self.blocks.peak_bytes() > CACHED_BYTES
     }
 
     /// The first step of a prefetch. Unless it returns 0, [`Self::prefetch_hashed`] should follow.
@@ -218,7 +218,7 @@ mod tests {
     fn memory_follows_the_orders_that_rest() {
         for stride in [1, 1_000] {
             let mut table = OrderTable::new(&Settings::default(), PagePool::default());
-            let key = |n| {
+            let key = |n: i64| {
                 OrderKey::of(&Tick { sym: SymbolId(1), buy_order: n * stride, ..Tick::NULL }, BUY)
             };
             for n in 0..3_000_000 {
