@@ -410,9 +410,9 @@ mod tests {
                 assert_eq!(ours(up), theirs(model.range(near..).next()));
                 assert_eq!(ours(down), theirs(model.range(..=near).next_back()));
             }
-            model
-                .keys()
-                .for_each(|&key| drop(tree.update(&mut nodes, key, |it| *it = Level::default())));
+            for &key in model.keys() {
+                tree.update(&mut nodes, key, |level| *level = Level::default());
+            }
             assert_eq!(tree.root, 0, "every node is freed");
         }
     }
