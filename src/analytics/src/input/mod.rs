@@ -95,8 +95,9 @@ fn number_stocks(instruments: &[&str], settings: &Settings) -> (Vec<String>, Vec
     let mut stocks: Vec<_> = keys.values().cloned().collect();
     stocks.sort_unstable();
     stocks.dedup();
-    let place = |name| stocks.partition_point(|stock| *stock < keys[name]) as u32;
-    let stock_of = instruments.iter().map(place).collect();
+    let place = |key: &String| stocks.partition_point(|stock| stock < key) as u32;
+    let places: HashMap<_, _> = keys.iter().map(|(&name, key)| (name, place(key))).collect();
+    let stock_of = instruments.iter().map(|name| places[name]).collect();
     (stocks, stock_of)
 }
 

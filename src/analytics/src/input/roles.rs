@@ -210,13 +210,32 @@ pub(crate) fn snake_case(header: &str) -> String {
 
 /// 1 for a buy and -1 for a sell, from words or FIX's codes.
 pub(crate) fn side_sign(side: &str) -> Option<i64> {
-    match key(side).as_str() {
-        "buy" | "b" | "bot" | "bought" | "buytocover" | "cover" | "bc" | "1" | "+1" | "3"
-        | "买" | "买入" => Some(1),
-        "sell" | "s" | "sld" | "sold" | "short" | "sellshort" | "shortsell" | "ss" | "-1" | "2"
-        | "4" | "5" | "6" | "卖" | "卖出" => Some(-1),
-        _ => None,
-    }
+    const BUYS: &[&str] =
+        &["buy", "b", "1", "+1", "3", "bot", "bought", "buytocover", "cover", "bc", "买", "买入"];
+    const SELLS: &[&str] = &[
+        "sell",
+        "s",
+        "2",
+        "-1",
+        "4",
+        "5",
+        "6",
+        "sld",
+        "sold",
+        "short",
+        "sellshort",
+        "shortsell",
+        "ss",
+        "卖",
+        "卖出",
+    ];
+    let sign = |word: &str| {
+        [(BUYS, 1), (SELLS, -1)]
+            .iter()
+            .find(|(words, _)| words.contains(&word))
+            .map(|&(_, sign)| sign)
+    };
+    sign(side).or_else(|| sign(&key(side)))
 }
 
 /// The form in which instruments are matched: in capitals, and an A-share code as `600519.SH`

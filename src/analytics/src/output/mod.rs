@@ -2,6 +2,7 @@
 
 mod charts;
 mod days;
+mod parquet;
 mod report;
 mod summary;
 
@@ -15,7 +16,7 @@ use crate::table::Table;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
-use tickweir_files::{CsvFormat, ParquetWriter};
+use tickweir_files::CsvFormat;
 use tickweir_schema::Zone;
 
 /// The rows that one thread formats at a time.
@@ -41,12 +42,10 @@ pub fn write_csv(table: &Table, zone: &Zone, out: &mut impl Write) -> io::Result
 /// Writes Parquet if the name ends in `.parquet`, and otherwise CSV.
 pub fn write_file(table: &Table, zone: &Zone, path: &Path) -> Result<()> {
     let write = || {
-        if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("parquet")) {
-            return write_csv(table, zone, &mut File::create(path)?);
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("parquet")) {
+            return parquet::write(table, zone, File::create(path)?).map_err(io::Error::other);
         }
-        let mut writer = ParquetWriter::create(path, &table.schema, zone.clone())?;
-        table.rows().try_for_each(|row| writer.write(row, &table.symbols))?;
-        writer.finish()
+        write_csv(table, zone, &mut File::create(path)?)
     };
     write().map_err(|error| Error::in_file(path, error))
 }

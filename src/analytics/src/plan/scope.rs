@@ -1,6 +1,6 @@
 //! What names mean, and the layout of the row that holds them.
 
-use super::formula::{Body, Formula, Load};
+use super::formula::{Body, Call, Formula, Load};
 use super::{FILL, Result};
 use crate::config::{Config, Sql};
 use crate::error::{listed, refuse};
@@ -8,6 +8,8 @@ use crate::input::{Content, Roles};
 use crate::market::{Field, null_of};
 use crate::table::Table;
 use foldhash::{HashMap, HashSet};
+use std::cell::RefCell;
+use std::rc::Rc;
 use tickweir_engines::PlanError;
 use tickweir_engines::expr::{self, Expr, Functions, Item};
 use tickweir_files::key;
@@ -53,6 +55,8 @@ pub(super) struct Scope<'a> {
     pub tables: Vec<TickNames>,
     pub row_size: usize,
     functions: Functions,
+    /// Compiled expressions, by their form and the types of their arguments.
+    shapes: HashMap<String, Rc<RefCell<expr::Formula>>>,
     /// The keys of the user's functions that hold an aggregate.
     aggregating: HashSet<String>,
     zone: &'a Zone,
@@ -80,6 +84,7 @@ impl<'a> Scope<'a> {
             tables: Vec::new(),
             row_size: orders.schema.row_size,
             functions: Functions::new(&config.functions)?,
+            shapes: HashMap::default(),
             aggregating: HashSet::default(),
             zone,
             symbols,
@@ -253,12 +258,12 @@ impl<'a> Scope<'a> {
                 return Ok(None);
             };
             reads_order |= load.is_none();
-            let cell = Column { name: format!("{}@{}", cell.name, cell.offset), ..cell };
-            if !cells.contains(&cell) {
+            let number = cells.iter().position(|known| *known == cell).unwrap_or_else(|| {
                 loads.extend(load);
-                cells.push(cell.clone());
-            }
-            Ok(Some(Expr::column(&cell.name)))
+                cells.push(cell);
+                cells.len() - 1
+            });
+            Ok(Some(Expr::column(&Call::parameter(number))))
         })?;
         if let (Some(_), Some(cell)) = (bound.as_name(), cells.first()) {
             return Ok(Formula {
@@ -268,23 +273,30 @@ impl<'a> Scope<'a> {
                 body: Body::Cell(cell.clone()),
             });
         }
-        let row = Schema { name: "order".to_owned(), columns: cells, row_size: self.row_size };
-        let aggregated = is_aggregate.then_some(&row);
-        let compiled = expr::Formula::compile(
-            &bound,
-            &row,
-            aggregated,
-            &self.functions,
-            self.zone,
-            self.symbols,
-        )
-        .map_err(|error| unknown.unwrap_or(error).at(&expr.span()))?;
-        Ok(Formula {
-            kind: compiled.kind().clone(),
-            reads_order,
-            loads,
-            body: Body::Compiled(Box::new(compiled)),
-        })
+        let parameters = Call::parameters(&cells);
+        let shape = format!("{bound:?} {parameters}");
+        // An aggregate keeps state, so it is never shared.
+        let code = match self.shapes.get(&shape).filter(|_| !is_aggregate) {
+            Some(code) => code.clone(),
+            None => {
+                let (aggregated, functions) =
+                    (is_aggregate.then_some(&parameters), &self.functions);
+                let code = expr::Formula::compile(
+                    &bound,
+                    &parameters,
+                    aggregated,
+                    functions,
+                    self.zone,
+                    self.symbols,
+                );
+                Rc::new(RefCell::new(
+                    code.map_err(|error| unknown.unwrap_or(error).at(&expr.span()))?,
+                ))
+            }
+        };
+        self.shapes.extend((!is_aggregate).then(|| (shape, code.clone())));
+        let kind = code.borrow().kind().clone();
+        Ok(Formula { kind, reads_order, loads, body: Body::Call(Call::new(code, &cells)) })
     }
 
     fn resolve(

@@ -25,9 +25,6 @@ use stock::Stock;
 use tickweir_files::Options;
 use tickweir_schema::{Column, Symbols, Value};
 
-/// Neighbouring stocks share pages of a file, so a thread takes many at a time.
-const JOBS_PER_THREAD: usize = 12;
-
 pub(crate) enum Step {
     Simple(Simple),
     Window(Box<Window>),
@@ -149,12 +146,23 @@ pub fn analyse(
         }
         Ok(unseen)
     };
-    let share = jobs.len().div_ceil(JOBS_PER_THREAD * parallel::threads()).max(1);
-    let unseen: Vec<usize> = parallel::map(jobs.chunks_mut(share).collect(), start, work)?.concat();
+    let unseen: Vec<usize> = parallel::map(shares(&mut jobs), start, work)?.concat();
 
     store.update(&mut symbols);
     let notes = notes(orders, &unseen, &store, options);
     Ok(Analysis { table: Table { schema, symbols, bytes, aliases }, notes })
+}
+
+/// Neighbouring stocks share pages of a file, so a thread takes many at a time: fewer towards the
+/// end, so that all finish together.
+fn shares<T>(mut jobs: &mut [T]) -> Vec<&mut [T]> {
+    let (threads, mut shares) = (parallel::threads(), Vec::new());
+    let least = jobs.len().div_ceil(16 * threads);
+    while !jobs.is_empty() {
+        let len = (jobs.len() / (2 * threads)).max(least).min(jobs.len());
+        shares.extend(jobs.split_off_mut(..len));
+    }
+    shares
 }
 
 fn notes(orders: &Orders, unseen: &[usize], store: &Store, options: &Options) -> Vec<String> {

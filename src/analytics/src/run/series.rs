@@ -4,7 +4,7 @@
 //! table over blocks of ticks: any run of whole blocks is two entries joined. Nothing is subtracted,
 //! as it is with running totals, so one wild tick cannot spoil the windows after it.
 
-use crate::market::{Ticks, Word, float, word};
+use crate::market::{Ticks, Word, float};
 use crate::plan::Formula;
 use std::ops::Range;
 use tickweir_schema::{ColumnType, Symbols};
@@ -87,9 +87,10 @@ impl Operand {
             values.resize(source.ticks.len(), 0);
             *ready = wanted.start..wanted.start;
         }
-        for tick in (wanted.start..ready.start).chain(ready.end..wanted.end) {
-            formula.load(source.ticks, Some(tick), source.scratch);
-            values[tick] = word(formula.float(source.scratch, source.symbols));
+        for gap in [wanted.start..ready.start, ready.end..wanted.end] {
+            if !gap.is_empty() {
+                formula.fill(source.ticks, gap, values, source.scratch, source.symbols);
+            }
         }
         *ready = wanted.start.min(ready.start)..wanted.end.max(ready.end);
     }
