@@ -11,6 +11,9 @@ use toml::Spanned;
 /// The built-in analytics, in the form that users write theirs.
 pub const BUILT_IN: &str = include_str!("built_in.toml");
 
+/// The place of a built-in function's text, which is in no file of the user's.
+pub(crate) const NOWHERE: Range<usize> = 0..0;
+
 /// The sections of a configuration file that concern analytics.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
@@ -212,6 +215,9 @@ impl Config {
         let is_replaced =
             |name: &str| self.functions.iter().any(|own| key(own.name.get_ref()) == key(name));
         all.functions.retain(|function| !is_replaced(function.name.get_ref()));
+        for function in &mut all.functions {
+            function.body = Spanned::new(NOWHERE, function.body.get_ref().clone());
+        }
         all.functions.extend_from_slice(&self.functions);
         let analytics = all.analytics.into_iter().chain(self.analytics.iter().cloned());
         Self { settings, analytics: analytics.flat_map(Analytic::repeated).collect(), ..all }

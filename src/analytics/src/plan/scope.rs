@@ -2,7 +2,7 @@
 
 use super::formula::{Body, Call, Formula, Load};
 use super::{FILL, Result};
-use crate::config::{Config, Sql};
+use crate::config::{Config, NOWHERE, Sql};
 use crate::error::{listed, refuse};
 use crate::input::{Content, Roles};
 use crate::market::{Field, null_of};
@@ -289,9 +289,7 @@ impl<'a> Scope<'a> {
                     self.zone,
                     self.symbols,
                 );
-                Rc::new(RefCell::new(
-                    code.map_err(|error| unknown.unwrap_or(error).at(&expr.span()))?,
-                ))
+                Rc::new(RefCell::new(code.map_err(|error| placed(unknown.unwrap_or(error), expr))?))
             }
         };
         self.shapes.extend((!is_aggregate).then(|| (shape, code.clone())));
@@ -347,6 +345,11 @@ impl<'a> Scope<'a> {
             ),
         })
     }
+}
+
+/// An error that has no place in the user's file points at the whole expression.
+fn placed(error: PlanError, expr: &Expr) -> PlanError {
+    PlanError { span: error.span.filter(|span| *span != NOWHERE), ..error }.at(&expr.span())
 }
 
 pub(super) fn parse(sql: &Sql) -> Result<Expr> {

@@ -81,6 +81,7 @@ fn a_bad_reference_is_shown_in_place_before_any_tick_is_read() {
             "'bid AS a'",
             "`to` has no meaning",
         ),
+        ("select = ['quote_mid(sym, 1) AS a']", "quote_mid", "expected"),
         ("selct = []", "selct", "unknown field"),
     ] {
         let config = format!("[[analytic]]\n{analytic}");
