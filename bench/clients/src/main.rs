@@ -119,7 +119,8 @@ fn round_trips(report: &mut Report, instance: &str) {
     let rounds: Vec<_> = (0..41).map(|_| readers.each_mut().map(&mut median)).collect();
     compare(report, "round trip p50", &rounds);
     pipeline.kill().and_then(|()| pipeline.wait()).unwrap();
-    Claim::take(&instance.parse().unwrap()).unwrap().remove_tables().unwrap();
+    let claim = Claim::take(&instance.parse().unwrap()).unwrap();
+    claim.remove_tables().and_then(|()| claim.remove(&["input"])).unwrap();
 }
 
 /// The command prints to /dev/null, its cheapest way to give every row. Python keeps them all.
