@@ -40,7 +40,7 @@ impl Site {
             Pipeline::new(Config::parse(&text, Path::new("test.toml")).unwrap()).unwrap();
         let control = Control::default();
         let shared = control.clone();
-        let pipeline = Some(thread::spawn(move || drop(pipeline.run(&shared).unwrap())));
+        let pipeline = Some(thread::spawn(move || _ = pipeline.run(&shared).unwrap()));
         let market = Market::connect_within(&instance, PATIENCE).unwrap();
         let feed = Simulator::new(tickweir_simulator::Settings {
             stocks: 12,

@@ -14,6 +14,8 @@ use std::sync::Arc;
 
 /// A batch, and a row of it.
 pub(super) type Place = (u32, u32);
+/// An encoded key, and consecutive rows that have it.
+type Stretch = (Box<[u8]>, Range<usize>);
 
 #[derive(Clone, Debug)]
 pub(super) struct Side {
@@ -28,7 +30,7 @@ pub(super) struct Keyed {
     pub batch: RecordBatch,
     times: Int64Array,
     /// Without those whose key has a null, which matches nothing.
-    stretches: Vec<(Box<[u8]>, Range<usize>)>,
+    stretches: Vec<Stretch>,
 }
 
 impl Side {
@@ -48,7 +50,7 @@ impl Side {
     }
 }
 
-fn stretches(keys: &[ArrayRef]) -> Result<Vec<(Box<[u8]>, Range<usize>)>> {
+fn stretches(keys: &[ArrayRef]) -> Result<Vec<Stretch>> {
     let mut ranges = partition(keys)?.ranges();
     ranges.retain(|range| keys.iter().all(|key| key.is_valid(range.start)));
     let starts = UInt32Array::from_iter_values(ranges.iter().map(|range| range.start as u32));
