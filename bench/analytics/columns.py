@@ -80,9 +80,5 @@ def derived() -> dict[str, str]:
 
 def working() -> list[str]:
     """The joins' columns that are not written out."""
-    buckets = [
-        f"{figure}_{bucket}"
-        for figure in ["high", "low", "close"]
-        for bucket in BUCKETS
-    ]
+    buckets = [f"{figure}_{bucket}" for figure in ["high", "low", "close"] for bucket in BUCKETS]
     return ["id", "t0", "t1", *buckets]

@@ -11,9 +11,7 @@ def main() -> None:
     if step == "sort":
         import polars as pl
 
-        pl.read_parquet(paths[0]).sort("sym", maintain_order=True).write_parquet(
-            paths[1]
-        )
+        pl.read_parquet(paths[0]).sort("sym", maintain_order=True).write_parquet(paths[1])
     elif step == "compare":
         from with_duckdb import differences
 

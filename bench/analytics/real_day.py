@@ -25,9 +25,7 @@ def write_orders(path: Path) -> None:
         start = datetime.fromisoformat("2023-02-01T09:20") + timedelta(
             seconds=chance.randrange(20_400)
         )
-        end = start + timedelta(
-            seconds=chance.randrange(14_400) >> chance.randrange(12)
-        )
+        end = start + timedelta(seconds=chance.randrange(14_400) >> chance.randrange(12))
         placed = 100 * chance.randint(1, 400)
         done = chance.choice([placed, placed, 100 * chance.randrange(placed // 100)])
         average = f"{chance.uniform(1815, 1855):.4f}" if done else ""

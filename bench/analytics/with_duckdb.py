@@ -80,9 +80,7 @@ def quoted(quotes: Path) -> str:
 
 
 def traded() -> str:
-    edges = " + ".join(
-        f"(time >= t0 + (t1 - t0) * {bucket} // 5)::INT" for bucket in BUCKETS[:-1]
-    )
+    edges = " + ".join(f"(time >= t0 + (t1 - t0) * {bucket} // 5)::INT" for bucket in BUCKETS[:-1])
     buckets = ", ".join(
         f"max(if(bucket = {bucket}, {figure}, NULL)) AS {name}_{bucket}"
         for figure, name in [
@@ -172,11 +170,11 @@ def differences(ours: Path, theirs: Path) -> list[str]:
     for name, kind in zip(left.columns, map(str, left.types), strict=True):
         differs = f"a.{name} IS DISTINCT FROM b.{name}"
         if kind == "DOUBLE":
-            differs += f" AND coalesce(abs(a.{name} - b.{name}) > 1e-4 + 1e-9 * abs(a.{name}), true)"
+            differs += (
+                f" AND coalesce(abs(a.{name} - b.{name}) > 1e-4 + 1e-9 * abs(a.{name}), true)"
+            )
         if not kind.startswith("TIMESTAMP"):
             counts.append(f"count_if({differs}) AS {name}")
-    found = database.sql(
-        f"SELECT {', '.join(counts)} FROM '{ours}' a POSITIONAL JOIN '{theirs}' b"
-    )
+    found = database.sql(f"SELECT {', '.join(counts)} FROM '{ours}' a POSITIONAL JOIN '{theirs}' b")
     pairs = zip(found.columns, found.fetchall()[0], strict=True)
     return [f"{name}: {count} rows differ" for name, count in pairs if count]

@@ -66,20 +66,14 @@ def quoted(orders: pl.DataFrame, quotes: pl.DataFrame, end: int) -> pl.DataFrame
         found = quotes.select("key", *QUOTE_FIELDS).select(
             pl.all().gather(row.set(~is_known, None))
         )
-        found = found.with_columns(
-            bid_price=pl.sql_expr(BID), ask_price=pl.sql_expr(ASK)
-        )
+        found = found.with_columns(bid_price=pl.sql_expr(BID), ask_price=pl.sql_expr(ASK))
         columns += [found[field].alias(name.format(field)) for field in QUOTE_FIELDS]
         if seconds == 0:
             row = row.zip_with(is_known, first).clip(0, len(keys) - 1)
             since = (base + moment - found["key"]) * found["mid"].is_not_null()
-            area = quotes["area"][row] + (found["mid"] * since).fill_null(0).cast(
-                pl.Int128
-            )
+            area = quotes["area"][row] + (found["mid"] * since).fill_null(0).cast(pl.Int128)
             totals.append((area, quotes["quoted"][row] + since.fill_null(0)))
-    twap = (totals[1][0] - totals[0][0]).cast(pl.Float64) / (
-        totals[1][1] - totals[0][1]
-    )
+    twap = (totals[1][0] - totals[0][0]).cast(pl.Float64) / (totals[1][1] - totals[0][1])
     return pl.DataFrame([*columns, twap.fill_nan(None).alias("interval_twap")])
 
 
@@ -89,9 +83,7 @@ def extremes(prices: pl.Series, starts: pl.Series, stops: pl.Series) -> pl.DataF
         rows.filter(pl.col("start") < pl.col("stop"))
         .select("window", row=pl.int_ranges("start", "stop", dtype=pl.UInt32))
         .explode("row")
-        .select(
-            pl.col("window").set_sorted(), price=pl.lit(prices).gather(pl.col("row"))
-        )
+        .select(pl.col("window").set_sorted(), price=pl.lit(prices).gather(pl.col("row")))
         .group_by("window")
         .agg(high=pl.col("price").max(), low=pl.col("price").min())
     )
@@ -111,9 +103,7 @@ def in_limit(orders: pl.DataFrame, trades: pl.DataFrame) -> pl.DataFrame:
         .filter(is_cut & (side * best <= side * limit))
         .select("id", side, limit, row=pl.int_ranges("start", "stop", dtype=pl.UInt32))
         .explode("row")
-        .with_columns(
-            pl.lit(trades[name]).gather(pl.col("row")) for name in ["price", "qty"]
-        )
+        .with_columns(pl.lit(trades[name]).gather(pl.col("row")) for name in ["price", "qty"])
         .filter(side * price <= side * limit)
         .with_columns(pl.col("id").set_sorted(), amount=price * qty)
         .group_by("id")
@@ -126,10 +116,7 @@ def in_limit(orders: pl.DataFrame, trades: pl.DataFrame) -> pl.DataFrame:
     )
     joined = orders.lazy().join(scanned, on="id", how="left", maintain_order="left")
     return joined.select(
-        pl.when(is_cut)
-        .then(name)
-        .otherwise(f"interval_{name}")
-        .alias(f"in_limit_interval_{name}")
+        pl.when(is_cut).then(name).otherwise(f"interval_{name}").alias(f"in_limit_interval_{name}")
         for name in ["high", "low", "volume", "vwap"]
     ).collect()
 
@@ -138,22 +125,14 @@ def traded(orders: pl.DataFrame, trades: pl.DataFrame) -> pl.DataFrame:
     keys, prices, base = trades["key"], trades["price"], orders["base"]
     padded = pl.concat([trades, trades.tail(1)]).select(
         volume=before(pl.col("qty")),
-        amount=before(
-            (pl.col("price") * pl.col("qty") * 10_000).round().cast(pl.Int64)
-        ),
+        amount=before((pl.col("price") * pl.col("qty") * 10_000).round().cast(pl.Int64)),
     )
     volume, amount = padded["volume"], padded["amount"]
     length = orders["t1"] - orders["t0"]
-    moments = [orders["t0"] + length * bucket // 5 for bucket in range(5)] + [
-        orders["t1"] + 1
-    ]
-    edges = [
-        keys.search_sorted(base + moment, "left").cast(pl.Int64) for moment in moments
-    ]
+    moments = [orders["t0"] + length * bucket // 5 for bucket in range(5)] + [orders["t1"] + 1]
+    edges = [keys.search_sorted(base + moment, "left").cast(pl.Int64) for moment in moments]
     start, stop = edges[0], edges[-1]
-    first, last = (
-        keys.search_sorted(base + time, "left").cast(pl.Int64) for time in [0, STRIDE]
-    )
+    first, last = (keys.search_sorted(base + time, "left").cast(pl.Int64) for time in [0, STRIDE])
 
     def pick(row: pl.Series, is_there: pl.Series) -> pl.Series:
         return prices.gather(row.set(~is_there, None))
@@ -174,9 +153,7 @@ def traded(orders: pl.DataFrame, trades: pl.DataFrame) -> pl.DataFrame:
             found["low"],
         )
         columns[f"close_{bucket}"] = pick(high - 1, low < high)
-        columns[f"interval_volume_{bucket}"] = (volume[high] - volume[low]).set(
-            low == high, None
-        )
+        columns[f"interval_volume_{bucket}"] = (volume[high] - volume[low]).set(low == high, None)
     for rate in RATES:
         wanted = (orders["executed_qty"] * 100 // rate).cast(pl.Int64)
         row = volume.search_sorted(volume[start] + wanted, "left").cast(pl.Int64) - 1
@@ -211,10 +188,7 @@ def analyse(orders_file: Path, trades: Path, quotes: Path, out: Path) -> None:
     # In this order, neighbouring searches share the cache.
     orders = orders.sort("base", "t0").rename({"id": "place"}).with_row_index("id")
     end = (
-        pl.scan_parquet(quotes)
-        .select(pl.col("time").max().dt.epoch("ns"))
-        .collect()
-        .item()
+        pl.scan_parquet(quotes).select(pl.col("time").max().dt.epoch("ns")).collect().item()
         - midnight
     )
     (

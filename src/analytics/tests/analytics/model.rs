@@ -111,9 +111,7 @@ const FIGURES: &[(&str, &str, Figure)] = &[
         taken.filter(|_| wanted == 0)
     }),
     ("by = 'qty % 3'", "max(sum(qty))", |o, t| {
-        (0..3)
-            .filter_map(|rest| volume(within(o, t, |t| t.qty as i64 % 3 == rest)))
-            .reduce(f64::max)
+        (0..3).filter_map(|rest| volume(within(o, t, |t| t.qty % 3 == rest))).reduce(f64::max)
     }),
     ("every = '1m'", "min(sum(qty))", |o, t| {
         let mut minutes = BTreeMap::<i64, i64>::new();
