@@ -10,9 +10,8 @@ use std::time::Duration;
 use tickweir_bench::{Report, Spread, interleave, seconds, seed};
 use tickweir_client::writer::Claim;
 use tickweir_client::{Market, Next};
-use tickweir_files::{MarketFiles, Options};
 use tickweir_pipeline::{Config, Control, Pipeline};
-use tickweir_schema::{Flow, Row, Symbols, Tick};
+use tickweir_schema::{Flow, Kind, Row, Symbols, Tick};
 use tickweir_simulator::files::{self, Layout};
 use tickweir_simulator::{Exchanges, Settings, Simulator};
 use zerocopy::{FromZeros, IntoBytes};
@@ -20,8 +19,8 @@ use zerocopy::{FromZeros, IntoBytes};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Simulated events, and rounds. About three events in ten are trades.
-const SIZES: [(u64, usize); 2] = [(5_000_000, 3), (50_000_000, 1)];
+/// Simulated events, and rounds. These give about 1.6 and 16 million trades.
+const SIZES: [(u64, usize); 2] = [(4_400_000, 3), (44_000_000, 1)];
 
 fn main() {
     if let [_, flag, instance] = &Vec::from_iter(std::env::args())[..]
@@ -34,14 +33,15 @@ fn main() {
         if std::env::args().any(|argument| argument == "--small") { &SIZES[..1] } else { &SIZES };
     for &(events, rounds) in sizes {
         let dir = tickweir_bench::scratch();
-        let market = Simulator::new(Settings {
+        let settings = Settings {
             seed,
             events,
             stocks: 1_558,
             exchanges: Exchanges::Sse,
             channels: 6,
             ..Settings::default()
-        });
+        };
+        let market = Simulator::new(settings.clone());
         let output = files::Output {
             folder: dir.path().into(),
             layout: Layout::Trades,
@@ -49,14 +49,16 @@ fn main() {
             overwrite: false,
         };
         let (csv, _) = files::write(market, &output).unwrap().remove(0);
-        compare(&csv, rounds, &mut report);
+        compare(&csv, Simulator::new(settings), rounds, &mut report);
     }
     report.at_most("bytes an order-table slot", tickweir_market::ORDER_SLOT_BYTES as f64, 32.0);
     report.finish();
 }
 
-fn compare(csv: &Path, rounds: usize, report: &mut Report) {
-    let (ticks, symbols) = load(csv);
+/// From memory the trades keep their channels, as on a feed; the CSV has none.
+fn compare(csv: &Path, market: Simulator, rounds: usize, report: &mut Report) {
+    let symbols = market.symbols().clone();
+    let ticks: Vec<_> = market.filter(|tick| tick.kind == Kind::TRADE).collect();
     let (millions, expected) =
         (ticks.len() as f64 / 1e6, peers::hash_map_flow(&ticks, symbols.len()));
     let median_of_three = |work: &dyn Fn() -> f64| Spread::of(vec![work(), work(), work()]).median;
@@ -99,18 +101,6 @@ fn compare(csv: &Path, rounds: usize, report: &mut Report) {
     );
 }
 
-fn load(csv: &Path) -> (Vec<Tick>, Symbols) {
-    let mut files = MarketFiles::open(&[csv.into()], &Options::default()).unwrap();
-    let (mut ticks, mut symbols) = (Vec::new(), Symbols::default());
-    while let Some(batch) = files.next_batch().unwrap() {
-        ticks.extend(batch.ticks);
-        if batch.symbols.len() > symbols.len() {
-            symbols = batch.symbols.clone();
-        }
-    }
-    (ticks, symbols)
-}
-
 /// Seconds until the reader has every row, counting the making of the segment.
 fn from_memory(ticks: &[Tick], symbols: &Symbols, expected: &[Flow]) -> f64 {
     let instance = format!("bench-flow-{}", std::process::id());
@@ -129,9 +119,12 @@ fn from_memory(ticks: &[Tick], symbols: &Symbols, expected: &[Flow]) -> f64 {
         heard = lines.next();
     });
     reader.wait().unwrap();
-    let cut = Market::connect(&instance).unwrap().cut(Flow::TABLE).unwrap();
+    let mut market = Market::connect(&instance).unwrap();
+    for flow in expected {
+        let last: Flow = market.latest(symbols.name(flow.sym).as_str()).unwrap().unwrap();
+        assert_eq!(Flow { sym: flow.sym, ..last }, *flow);
+    }
     Claim::take(&pipeline.config().instance).unwrap().remove_tables().unwrap();
-    assert!(cut.rows == expected.as_bytes(), "the last rows differ from the plain loop's");
     // A lapped reader makes the round worthless rather than the benchmark.
     if heard == Some(ticks.len().to_string()) { elapsed } else { f64::INFINITY }
 }

@@ -27,6 +27,7 @@ pub fn hash_map_flow(trades: &[Tick], symbols: usize) -> Vec<Flow> {
             counts[class(*qty)] += 1;
         }
     }
+    flows.retain(|flow| !flow.sym.is_null());
     flows
 }
 

@@ -1,7 +1,7 @@
 //! Pushing rows into a pipeline.
 
 use crate::push::{self, PREFIX_BYTES, Prefix, PushRing, SLOT_BYTES, SLOTS};
-use crate::segment::{Access, Segment, WRITER_LOCK, store_bytes};
+use crate::segment::{Access, Segment, WRITER_LOCK, prefetch_slot, store_bytes};
 use crate::tables::check_schema;
 use crate::wait::Every;
 use crate::{Backoff, Catalog, Error, Instance, Market, Sequencing, monotonic_ns};
@@ -12,6 +12,8 @@ use zerocopy::IntoBytes;
 
 /// One row in this many carries its sending time.
 const SAMPLE_EVERY: u64 = 64;
+/// Beyond the slots that the pipeline is polling.
+const PREFETCH_SLOTS: u64 = 16;
 
 /// A table that takes pushed rows.
 #[derive(Clone, Debug)]
@@ -219,6 +221,10 @@ impl Producer {
     fn commit(&mut self, slots: u64) {
         self.segment.store(self.ring.stamp(self.head), self.head + 1);
         self.head += slots;
+        prefetch_slot(
+            &self.segment.words()[self.ring.stamp(self.head + PREFETCH_SLOTS)..],
+            SLOT_BYTES,
+        );
         if self.segment_check.is_due() {
             // The row is safe in the old ring; a failure to move shows when that fills.
             let _ = self.follow_segment();

@@ -74,13 +74,21 @@ pub(crate) struct Header {
     table: u16,
 }
 
+impl Header {
+    #[inline(always)]
+    pub fn of_tick(sequencing: Sequencing, sorted: bool) -> Self {
+        let detail = sequencing as u8 | (SORTED * u8::from(sorted));
+        Self { bytes: size_of::<Tick>() as u32, kind: TICK, detail, table: 0 }
+    }
+}
+
 impl<'a> Record<'a> {
     #[inline(always)]
     pub(crate) fn encode(&self) -> (Header, &[u8]) {
         let (kind, detail, table, body) = match self {
             Self::Symbol(name) => (SYMBOL, 0, 0, name.as_bytes()),
             Self::Tick { tick, sequencing, sorted } => {
-                (TICK, *sequencing as u8 | (SORTED * u8::from(*sorted)), 0, tick.as_bytes())
+                return (Header::of_tick(*sequencing, *sorted), tick.as_bytes());
             }
             Self::Row { table, row } => (ROW, 0, table.0, *row),
             Self::Timer(wall) => (TIMER, 0, 0, wall.as_bytes()),
@@ -114,7 +122,18 @@ impl<'a> Record<'a> {
 #[derive(Clone, Debug)]
 pub struct Records<'a>(pub(crate) &'a [u8]);
 
-impl Records<'_> {
+impl<'a> Records<'a> {
+    /// Takes the next record if it is a tick, without copying it. Nearly all are.
+    #[inline(always)]
+    pub fn next_tick(&mut self) -> Option<(&'a Tick, Sequencing, bool)> {
+        let (header, rest) =
+            Header::read_from_prefix(self.0).ok().filter(|(header, _)| header.kind == TICK)?;
+        let (tick, rest) = Tick::ref_from_prefix(rest).ok()?;
+        let sequencing = Sequencing::from_code(header.detail & !SORTED)?;
+        self.0 = rest;
+        Some((tick, sequencing, header.detail & SORTED != 0))
+    }
+
     /// How many records `bytes` holds, unless one is malformed.
     pub(crate) fn count_in(mut bytes: &[u8]) -> Option<u64> {
         let mut count = 0;

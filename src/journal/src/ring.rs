@@ -13,7 +13,7 @@ use crate::error::Result;
 use memmap2::{MmapOptions, MmapRaw};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use tickweir_client::writer::{Access, Claim, Segment, Signature};
+use tickweir_client::writer::{Access, Claim, Segment, Signature, prefetch_for_write};
 
 const SIGNATURE: Signature = Signature { magic: *b"TWINPUTS", format: crate::FORMAT as u64 };
 const HEADER_BYTES: usize = 4096;
@@ -138,6 +138,14 @@ impl InputRing {
     fn locate(&self, position: u64) -> (*mut u8, usize) {
         let offset = position as usize & (self.capacity - 1);
         (self.start.wrapping_add(HEADER_BYTES + offset), self.capacity - offset)
+    }
+
+    /// Readies the lines that the records after the next dozen will fill.
+    #[inline(always)]
+    pub(crate) fn prefetch_after(&self, position: u64) {
+        for ahead in [1024, 1088] {
+            prefetch_for_write(self.locate(position + ahead).0);
+        }
     }
 
     /// # Safety

@@ -13,7 +13,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use tickweir_client::Backoff;
+use tickweir_client::{Backoff, Sequencing};
+use tickweir_schema::{SymbolId, Tick};
 use zerocopy::{FromBytes, IntoBytes};
 
 /// Small enough to be in cache still when it is checksummed and copied.
@@ -154,15 +155,38 @@ impl Writer {
     #[inline(always)]
     pub fn append(&mut self, record: &Record) {
         let (header, body) = record.encode();
-        let end = self.position + (size_of::<Header>() + body.len()) as u64;
+        self.write(header, body, None);
+    }
+
+    /// Appends `tick` as a tick of `sym`, which spares the caller a changed copy.
+    #[inline(always)]
+    pub fn append_tick(
+        &mut self,
+        tick: &Tick,
+        sym: SymbolId,
+        sequencing: Sequencing,
+        sorted: bool,
+    ) {
+        self.write(Header::of_tick(sequencing, sorted), tick.as_bytes(), Some(sym));
+    }
+
+    #[inline(always)]
+    fn write(&mut self, header: Header, body: &[u8], sym: Option<SymbolId>) {
+        let start = self.position + size_of::<Header>() as u64;
+        let end = start + body.len() as u64;
         if end > self.room_until && !self.wait_for_room(end) {
             return;
         }
+        let ring = &self.shared.ring;
         // SAFETY: `&mut self` makes us the one appender, and the bytes are within `room_until`.
         unsafe {
-            self.shared.ring.write(self.position, header.as_bytes());
-            self.shared.ring.write(end - body.len() as u64, body);
+            ring.write(self.position, header.as_bytes());
+            ring.write(start, body);
+            if let Some(sym) = sym {
+                ring.write(start + std::mem::offset_of!(Tick, sym) as u64, sym.as_bytes());
+            }
         }
+        ring.prefetch_after(end);
         self.position = end;
     }
 

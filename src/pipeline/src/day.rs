@@ -16,7 +16,7 @@ use crate::{Error, Output};
 use jiff::civil::Date;
 use std::sync::{Arc, PoisonError};
 use tickweir_client::writer::Publisher;
-use tickweir_client::{WriterState, monotonic_ns};
+use tickweir_client::{Sequencing, WriterState, monotonic_ns};
 use tickweir_journal::{Reader, Record};
 use tickweir_market::PagePool;
 use tickweir_schema::*;
@@ -138,7 +138,7 @@ impl Day {
         self.inputs += 1;
         match record {
             Record::Tick { tick, sequencing, sorted } => {
-                self.sequencer.tick(tick, sequencing, sorted, &mut self.batch)
+                self.sequencer.tick(&tick, tick.sym, sequencing, sorted, &mut self.batch)
             }
             Record::Row { table, row } => {
                 self.uncommitted_row_bytes += row.len();
@@ -151,6 +151,20 @@ impl Day {
             }
             Record::Symbol(_) => unreachable!("symbols go through `intern`"),
         }
+    }
+
+    /// Submits `tick` as a tick of `sym`, with no copy made on the way.
+    #[inline(always)]
+    pub fn submit_tick(
+        &mut self,
+        tick: &Tick,
+        sym: SymbolId,
+        sequencing: Sequencing,
+        sorted: bool,
+    ) {
+        self.recorder.append_tick(tick, sym, sequencing, sorted);
+        self.inputs += 1;
+        self.sequencer.tick(tick, sym, sequencing, sorted, &mut self.batch);
     }
 
     /// For input that cannot be made into a record.
@@ -192,8 +206,18 @@ impl Day {
 
     /// Applies the next batch of this day's own journal, and says whether there was one.
     pub fn recover_batch(&mut self, reader: &mut Reader) -> Result<bool> {
-        let Some(records) = reader.next_batch()? else { return Ok(false) };
-        for record in records {
+        let Some(mut records) = reader.next_batch()? else { return Ok(false) };
+        loop {
+            if self.is_batch_full() {
+                self.commit(None)?;
+            }
+            if !self.ended
+                && let Some((tick, sequencing, sorted)) = records.next_tick()
+            {
+                self.submit_tick(tick, tick.sym, sequencing, sorted);
+                continue;
+            }
+            let Some(record) = records.next() else { break };
             let fits = match record {
                 _ if self.ended => false,
                 Record::Symbol(name) => {
@@ -211,9 +235,6 @@ impl Day {
                     self.inputs + 1,
                     self.date
                 );
-            }
-            if self.is_batch_full() {
-                self.commit(None)?;
             }
         }
         self.commit(None).map(|()| true)

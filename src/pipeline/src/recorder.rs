@@ -4,7 +4,9 @@ use crate::Error;
 use crate::error::Result;
 use std::sync::Arc;
 use std::time::Duration;
+use tickweir_client::Sequencing;
 use tickweir_journal::{DayJournal, InputRing, Progress, Reader, Record, Store, Writer};
+use tickweir_schema::{SymbolId, Tick};
 
 const PRIVATE_RING_BYTES: usize = 8 << 20;
 
@@ -76,6 +78,23 @@ impl Recorder {
             Self::Off | Self::Failed(_) => {}
             Self::Writing(writer) => writer.append(record),
             Self::Checking(_) => self.check_record(*record),
+        }
+    }
+
+    #[inline(always)]
+    pub fn append_tick(
+        &mut self,
+        tick: &Tick,
+        sym: SymbolId,
+        sequencing: Sequencing,
+        sorted: bool,
+    ) {
+        match self {
+            Self::Off | Self::Failed(_) => {}
+            Self::Writing(writer) => writer.append_tick(tick, sym, sequencing, sorted),
+            Self::Checking(_) => {
+                self.check_record(Record::Tick { tick: Tick { sym, ..*tick }, sequencing, sorted })
+            }
         }
     }
 

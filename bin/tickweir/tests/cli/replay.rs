@@ -103,6 +103,14 @@ fn mistakes_in_a_request_or_a_configuration_say_where_they_are() {
 }
 
 #[test]
+fn a_password_written_in_the_configuration_is_refused_and_not_shown() {
+    let scene = Scene::new("[[szse]]\naddress = '127.0.0.1:1'\npassword = 'hunter2'\n");
+    scene.refuses("run @", &["password_env"]);
+    let said = scene.command("run @").output().unwrap().stderr;
+    assert!(!String::from_utf8(said).unwrap().contains("hunter2"));
+}
+
+#[test]
 fn users_tables_merge_by_time_and_may_replace_a_built_in_one() {
     let columns = "columns = ['time timestamp', 'sym symbol', 'x i64']";
     let scene = Scene::new(&format!("[[table]]\nname = 'trade'\n{columns}"));

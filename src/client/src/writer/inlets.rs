@@ -4,7 +4,7 @@ use super::Claim;
 use crate::push::{self, PREFIX_BYTES, Prefix, PushRing};
 use crate::segment::{Access, Segment, WRITER_LOCK};
 use crate::{Error, Sequencing};
-use zerocopy::FromBytes;
+use zerocopy::{FromBytes, IntoBytes};
 
 /// A private copy of what a producer pushed. Nothing in it has been checked.
 pub struct Pushed<'a> {
@@ -25,7 +25,8 @@ pub struct Inlets {
     /// Per ring: how far records have been read. They are freed a batch later.
     positions: [u64; push::RINGS],
     turn: usize,
-    buffer: Vec<u8>,
+    /// Words, so that a row in it is aligned.
+    buffer: Vec<u64>,
     end_day_requests: u64,
 }
 
@@ -56,7 +57,7 @@ impl Inlets {
             positions: std::array::from_fn(|ring| segment.load(PushRing(ring).tail())),
             end_day_requests: segment.load(push::END_DAY_REQUESTS),
             turn: 0,
-            buffer: push::record_buffer(),
+            buffer: vec![0; push::record_buffer().len() / 8],
             segment,
         })
     }
@@ -92,8 +93,8 @@ impl Inlets {
         let position = &mut self.positions[self.turn];
         let bytes;
         (bytes, *position) =
-            PushRing(self.turn).read(&self.segment, *position, &mut self.buffer)?;
-        let (prefix, body) = self.buffer[..bytes].split_at_mut(PREFIX_BYTES);
+            PushRing(self.turn).read(&self.segment, *position, self.buffer.as_mut_bytes())?;
+        let (prefix, body) = self.buffer.as_mut_bytes()[..bytes].split_at_mut(PREFIX_BYTES);
         let Prefix { fingerprint, sequencing, sent_at, .. } =
             Prefix::read_from_bytes(prefix).ok()?;
         Some(Pushed { fingerprint, sequencing: Sequencing::from_code(sequencing), sent_at, body })

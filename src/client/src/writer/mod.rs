@@ -4,7 +4,7 @@ mod claim;
 mod inlets;
 mod publisher;
 
-pub use crate::segment::{Access, Segment, Signature};
+pub use crate::segment::{Access, Segment, Signature, prefetch_for_write};
 pub use claim::Claim;
 pub use inlets::{Inlets, Pushed};
 pub use publisher::{Publisher, RingWriter};

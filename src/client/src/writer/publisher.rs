@@ -3,7 +3,7 @@
 use super::Claim;
 use crate::layout::{self, HISTOGRAM_BYTES, Layout, Slots, header};
 use crate::ring::Ring;
-use crate::segment::{Access, Segment, store_bytes};
+use crate::segment::{Access, Segment, prefetch_slot, store_bytes};
 use crate::seqlock::{self, Word};
 use crate::tables::Tables;
 use crate::{Catalog, Error, Instance, WriterState};
@@ -12,6 +12,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use tickweir_schema::{Name, SymbolId, Timestamp};
 use zerocopy::{FromBytes, IntoBytes};
+
+/// Far enough ahead to hide a miss, and beyond the slot that readers are polling.
+const PREFETCH_SLOTS: u64 = 16;
 
 /// What a generation inherits: how the previous day ended, for readers that did not see it end.
 #[derive(Default)]
@@ -176,14 +179,15 @@ impl RingWriter {
         let segment = &self.tables.segment;
         let (words, version) = (segment.words(), self.next + 1);
         debug_assert!(row.len() / 8 < self.ring.slots.slot_words);
+        let latest = self.latest.and_then(|(latest, key)| {
+            Some(latest.at(words, SymbolId::read_from_prefix(&row[key..]).ok()?.0.index()))
+        });
+        latest.inspect(|slot| prefetch_slot(slot, row.len()));
         // `Market::cut` relies on this order: ring, head, latest.
         seqlock::write(self.ring.slot(words, self.next), version, row);
         segment.store(self.ring.header, version);
-        if let Some((latest, key)) = self.latest
-            && let Ok((id, _)) = SymbolId::read_from_prefix(&row[key..])
-        {
-            seqlock::write(latest.at(words, id.index()), version, row);
-        }
+        latest.inspect(|slot| seqlock::write(slot, version, row));
+        prefetch_slot(self.ring.slot(words, self.next + PREFETCH_SLOTS), row.len());
         self.next = version;
     }
 }

@@ -63,7 +63,20 @@ impl Source {
             }
             None => format!("{name}: {message}"),
         };
-        let text = Arc::new(NamedSource::new(name, self.text.clone()));
+        let text = Arc::new(NamedSource::new(name, without_passwords(&self.text).into()));
         ConfigError { message, text, span: span.map(Into::into) }
     }
+}
+
+/// A password has no place in the file, but one written there by mistake must not reach a log.
+/// Every byte keeps its offset.
+fn without_passwords(text: &str) -> String {
+    let mask = |line: &str| match line.split_once("password") {
+        Some((before, rest)) if rest.trim_start().starts_with('=') => {
+            let hidden = rest.trim_end().len();
+            format!("{before}password{}{}", "*".repeat(hidden), &rest[hidden..])
+        }
+        _ => line.to_owned(),
+    };
+    text.split_inclusive('\n').map(mask).collect()
 }

@@ -38,6 +38,15 @@ struct Stock {
     incomplete: bool,
 }
 
+impl Stock {
+    /// Every total that the stages keep is at most this one, so only it needs checking.
+    #[inline(always)]
+    fn turnover_with(&self, tick: &Tick) -> Option<i64> {
+        let amount = tick.price.0.wrapping_mul(tick.qty);
+        self.turnover.checked_add(amount * i64::from(tick.kind == Kind::TRADE))
+    }
+}
+
 pub(crate) struct Sequencer {
     /// Indexed by symbol id.
     stocks: Vec<Stock>,
@@ -132,8 +141,67 @@ impl Sequencer {
         channels.map(|(&(_, channel), &lane)| (channel, &self.lanes[lane as usize]))
     }
 
+    /// Takes `tick` as a tick of `sym`, whatever its own column says.
     #[inline(always)]
-    pub fn tick(&mut self, mut tick: Tick, sequencing: Sequencing, sorted: bool, out: &mut Batch) {
+    pub fn tick(
+        &mut self,
+        tick: &Tick,
+        sym: SymbolId,
+        sequencing: Sequencing,
+        sorted: bool,
+        out: &mut Batch,
+    ) {
+        if self.pass_usual(tick, sym, sequencing, out).is_none() {
+            self.admit(Tick { sym, ..*tick }, sequencing, sorted, out);
+        }
+    }
+
+    /// The short way for a sound tick in its turn on a whole lane; any other is left to `admit`.
+    /// It is copied once and changed in place: copying it just after changing a field would stall
+    /// until every earlier store had reached the cache.
+    #[inline(always)]
+    fn pass_usual(
+        &mut self,
+        tick: &Tick,
+        sym: SymbolId,
+        sequencing: Sequencing,
+        out: &mut Batch,
+    ) -> Option<()> {
+        let stock =
+            self.stocks.get_mut(sym.index()).filter(|stock| stock.channel == tick.channel)?;
+        let lane = self.lanes.get_mut(stock.lane as usize)?;
+        let (seq, numbered) = (tick.seq, tick.seq != NULL_I64);
+        let in_turn = match sequencing {
+            Sequencing::Sparse => seq > stock.highest_seq,
+            Sequencing::Gapless => seq == lane.next,
+            Sequencing::Split | Sequencing::Unchecked => false,
+        };
+        if (numbered && !in_turn) || !lane.held.is_empty() || !lane.missing.is_empty() {
+            return None;
+        }
+        let events = &mut out.shards[lane.shard];
+        events.push(Event::tick(Origin::default(), *tick));
+        let Event { origin, tick, .. } = events.last_mut()?;
+        (tick.sym, tick.exchange) = (sym, stock.exchange);
+        let turnover = tick.normalize().ok().and_then(|()| stock.turnover_with(tick));
+        let Some(turnover) =
+            turnover.filter(|_| !numbered || lane.seen.insert(seq) == Verdict::New)
+        else {
+            events.pop();
+            return None;
+        };
+        (stock.turnover, stock.highest_seq) = (turnover, stock.highest_seq.max(seq));
+        lane.next = lane.next.max(seq + 1);
+        tick.incomplete = Flag::from(stock.incomplete);
+        self.number += 1;
+        self.ticks += 1;
+        (origin.number, origin.clock, origin.lane) =
+            (self.number, lane.advance_clock(tick.time), stock.lane);
+        Some(())
+    }
+
+    #[inline(never)]
+    fn admit(&mut self, mut tick: Tick, sequencing: Sequencing, sorted: bool, out: &mut Batch) {
         if tick.sym.index() >= self.stocks.len() {
             tick.sym = SymbolId::NULL;
         }
@@ -148,14 +216,7 @@ impl Sequencer {
         if tick.seq == NULL_I64 || sequencing == Sequencing::Unchecked {
             return self.pass(lane, tick, out);
         }
-        let Lane { next, held, .. } = &self.lanes[lane as usize];
-        let in_turn = sequencing == Sequencing::Sparse
-            || (sequencing == Sequencing::Gapless && tick.seq == *next);
-        if in_turn && held.is_empty() {
-            self.apply(lane, tick, out);
-        } else {
-            self.reorder(lane, tick, sequencing, sorted, out);
-        }
+        self.reorder(lane, tick, sequencing, sorted, out);
     }
 
     /// The number of an impossible tick is used up all the same: nothing better will come.
@@ -225,7 +286,6 @@ impl Sequencer {
         self.lanes.len() as u32 - 1
     }
 
-    #[inline(never)]
     fn reorder(
         &mut self,
         id: u32,
@@ -273,26 +333,10 @@ impl Sequencer {
     }
 
     /// Passes a numbered tick on unless it is a duplicate.
-    #[inline(always)]
     fn apply(&mut self, id: u32, tick: Tick, out: &mut Batch) {
         let (lane, stock) = (&mut self.lanes[id as usize], &mut self.stocks[tick.sym.index()]);
         let verdict = lane.seen.insert(tick.seq);
         lane.next = lane.next.max(tick.seq + 1);
-        if verdict != Verdict::Seen
-            && tick.seq > stock.highest_seq
-            && lane.missing.is_empty()
-            && tick.kind != Kind::NULL
-        {
-            stock.highest_seq = tick.seq;
-            self.pass(id, tick, out);
-        } else {
-            self.apply_unusual(id, tick, verdict, out);
-        }
-    }
-
-    #[inline(never)]
-    fn apply_unusual(&mut self, id: u32, tick: Tick, verdict: Verdict, out: &mut Batch) {
-        let (lane, stock) = (&mut self.lanes[id as usize], &mut self.stocks[tick.sym.index()]);
         let refill = lane.missing.remove(tick.seq);
         if refill {
             self.meter.subtract(Counter::Missing, 1);
@@ -327,12 +371,9 @@ impl Sequencer {
         self.pass(id, tick, out);
     }
 
-    #[inline(always)]
     fn pass(&mut self, id: u32, mut tick: Tick, out: &mut Batch) {
         let (lane, stock) = (&mut self.lanes[id as usize], &mut self.stocks[tick.sym.index()]);
-        // Every total that the stages keep is at most this one.
-        let amount = if tick.kind == Kind::TRADE { tick.amount().0 } else { 0 };
-        let Some(turnover) = stock.turnover.checked_add(amount) else {
+        let Some(turnover) = stock.turnover_with(&tick) else {
             return self.reject(
                 &tick,
                 Reason::OVERFLOW,

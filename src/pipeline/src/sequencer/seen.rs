@@ -28,7 +28,7 @@ impl Seen {
         seen
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, seq: i64) -> Verdict {
         let (tag, bit) = (seq as u64 >> 5, 1 << (seq & 31));
         let word = &mut self.0[tag as usize & (self.0.len() - 1)];

@@ -7,7 +7,7 @@ use jiff::civil::Date;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use tickweir_journal::{DayJournal, Record};
-use tickweir_schema::{Symbols, TableId, Tick, Timestamp};
+use tickweir_schema::{Symbols, TableId, Timestamp};
 
 pub(super) fn replay(
     playback: &mut Playback,
@@ -49,8 +49,8 @@ fn replay_day(playback: &mut Playback, journal: &DayJournal) -> Result<()> {
                 Record::Tick { tick, sequencing, sorted } => {
                     clock = tick.time;
                     playback.before_row(&mut day, clock)?;
-                    let tick = Tick { sym: map.map(tick.sym, &symbols, &mut day)?, ..tick };
-                    day.submit(Record::Tick { tick, sequencing, sorted });
+                    let sym = map.map(tick.sym, &symbols, &mut day)?;
+                    day.submit_tick(&tick, sym, sequencing, sorted);
                 }
                 Record::Row { table, row } => {
                     let Some(&(_, mapped)) = tables.iter().find(|(of, _)| *of == table) else {

@@ -13,7 +13,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use tickweir_client::writer::{Claim, Publisher};
 use tickweir_client::{WriterState, monotonic_ns};
-use tickweir_journal::Record;
 use tickweir_schema::{Schema, SymbolId, Symbols, Tick, Timestamp, Value};
 
 /// One batch in this many is timed.
@@ -115,8 +114,8 @@ impl<'a> Playback<'a> {
         let sequencing = day.blueprint.recipe.keys.sequencing.files;
         for tick in ticks {
             self.before_row(day, tick.time)?;
-            let tick = Tick { sym: map.map(tick.sym, symbols, day)?, ..*tick };
-            day.submit(Record::Tick { tick, sequencing, sorted: true });
+            let sym = map.map(tick.sym, symbols, day)?;
+            day.submit_tick(tick, sym, sequencing, true);
         }
         Ok(())
     }

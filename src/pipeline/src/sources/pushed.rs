@@ -79,7 +79,7 @@ impl Intake {
 
 #[inline(always)]
 fn submit_tick(pushed: &Pushed, day: &mut Day) {
-    let parts = Tick::read_from_prefix(pushed.body)
+    let parts = Tick::ref_from_prefix(pushed.body)
         .ok()
         .and_then(|(tick, name)| Some((tick, Name::ref_from_bytes(name).ok()?)));
     let Some(((tick, name), sequencing)) = parts.zip(pushed.sequencing) else {
@@ -90,11 +90,9 @@ fn submit_tick(pushed: &Pushed, day: &mut Day) {
         ));
     };
     match day.intern(name) {
-        Ok(sym) => {
-            day.submit(Record::Tick { tick: Tick { sym, ..tick }, sequencing, sorted: false })
-        }
+        Ok(sym) => day.submit_tick(tick, sym, sequencing, false),
         Err(error) => {
-            let unnamed = Tick { sym: SymbolId::NULL, ..tick };
+            let unnamed = Tick { sym: SymbolId::NULL, ..*tick };
             day.reject(&Rejected::of_tick(
                 &unnamed,
                 reason_for(&error),
