@@ -11,7 +11,7 @@ use tickweir_bench::{Report, Spread, interleave, seconds, seed};
 use tickweir_client::writer::Claim;
 use tickweir_client::{Market, Next};
 use tickweir_pipeline::{Config, Control, Pipeline};
-use tickweir_schema::{Flow, Kind, Row, Symbols, Tick};
+use tickweir_schema::{Flow, Kind, Symbols, Tick};
 use tickweir_simulator::files::{self, Layout};
 use tickweir_simulator::{Exchanges, Settings, Simulator};
 use zerocopy::{FromZeros, IntoBytes};

@@ -45,16 +45,15 @@ fn draw(path: &Path, latencies: &[Named]) -> Result<(), Box<dyn Error>> {
     area.fill(&WHITE)?;
     let mut chart =
         (ChartBuilder::on(&area).margin(16).x_label_area_size(40).y_label_area_size(56))
-            .build_cartesian_2d(
-                (0.0..NINES).with_key_points(vec![2_f64.log10(), 1.0, 2.0, 3.0]),
-                (0.1..1.2 * highest).log_scale(),
-            )?;
-    (chart.configure_mesh().light_line_style(TRANSPARENT).label_style(("sans-serif", 14)))
-        .x_label_formatter(&|nines| {
-            format!("p{}", (1e3 - 1e3 * 0.1_f64.powf(*nines)).round() / 10.0)
-        })
-        .y_desc("round trip, µs")
-        .draw()?;
+            .build_cartesian_2d(0.0..NINES, (0.1..1.2 * highest).log_scale())?;
+    (chart
+        .configure_mesh()
+        .x_labels(4)
+        .light_line_style(TRANSPARENT)
+        .label_style(("sans-serif", 14)))
+    .x_label_formatter(&|nines| format!("p{}", (1e3 - 1e3 * 0.1_f64.powf(*nines)).round() / 10.0))
+    .y_desc("round trip, µs")
+    .draw()?;
     for ((name, histogram), colour) in latencies.iter().zip(COLOURS) {
         let points = (1..=100)
             .map(|step| f64::from(step) * NINES / 100.0)

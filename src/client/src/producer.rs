@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use tickweir_schema::{Name, Row, Schema, Tick};
 use zerocopy::IntoBytes;
 
-/// One row in this many carries its sending time.
-const SAMPLE_EVERY: u64 = 64;
+/// One row in this many carries its sending time. Timing delays it, so they must be well under 1%.
+const SAMPLE_EVERY: u64 = 256;
 /// Beyond the slots that the pipeline is polling.
 const PREFETCH_SLOTS: u64 = 16;
 

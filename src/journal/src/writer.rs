@@ -31,6 +31,9 @@ pub struct Progress {
     pub synced: AtomicU64,
 }
 
+/// A thread's work, which says how long to pause before it is done again.
+type Step = Box<dyn Fn(&Shared) -> io::Result<Duration> + Send>;
+
 struct Shared {
     ring: InputRing,
     file: File,
@@ -81,8 +84,8 @@ impl Shared {
         Ok(())
     }
 
-    /// Repeats `step` until the journal closes or fails. It gives how long to pause.
-    fn repeat(&self, step: impl Fn(&Self) -> io::Result<Duration>) {
+    /// Repeats `step` until the journal closes or fails.
+    fn repeat(&self, step: Step) {
         // ORDER: `close` joins this thread before it goes on.
         while !self.closing.load(Relaxed) {
             match step(self) {
@@ -127,7 +130,7 @@ impl Writer {
         let shared =
             Arc::new(Shared { ring, file, path, id: end.id, progress, closing, failed, failure });
         shared.write_all().map_err(|error| shared.disk_error(error))?;
-        let spawn = |name: &str, step: Box<dyn Fn(&Shared) -> io::Result<Duration> + Send>| {
+        let spawn = |name: &str, step: Step| {
             let own = shared.clone();
             thread::Builder::new()
                 .name(name.to_owned())

@@ -111,7 +111,11 @@ impl Inlets {
     /// Frees the selected ring's slots, once their records are in the input.
     #[inline]
     pub fn release(&self) {
-        self.segment.store(PushRing(self.turn).tail(), self.positions[self.turn]);
+        let (ring, position) = (PushRing(self.turn), self.positions[self.turn]);
+        self.segment.store(ring.tail(), position);
+        // After the next record we shall look for another. Fetching that slot's line now keeps the
+        // miss off the record's path.
+        std::hint::black_box(self.segment.load(ring.stamp(position + 1)));
     }
 
     /// Whether anyone has asked for the day to end since the last call.

@@ -4,6 +4,7 @@
 
 mod lane;
 mod seen;
+mod usual;
 
 use crate::config::SequencingSettings;
 use crate::meter::{Counter, Meter};
@@ -65,6 +66,8 @@ pub(crate) struct Sequencer {
     held_so_far: u64,
     ticks: u64,
     rows: u64,
+    /// Copying a tick event is quicker than building one.
+    blank: Event,
     meter: Arc<Meter>,
 }
 
@@ -91,6 +94,7 @@ impl Sequencer {
             held_so_far: 0,
             ticks: 0,
             rows: 0,
+            blank: Event::tick(Origin::default(), Tick::NULL),
             meter,
         };
         sequencer.add_symbol(&Name::NULL);
@@ -180,15 +184,23 @@ impl Sequencer {
             return None;
         }
         let events = &mut out.shards[lane.shard];
-        events.push(Event::tick(Origin::default(), *tick));
-        let Event { origin, tick, .. } = events.last_mut()?;
+        let is_usual = usual::is_usual(tick);
+        events.push(self.blank);
+        let event = events.last_mut()?;
+        event.tick = *tick;
+        let Event { origin, tick, .. } = event;
         (tick.sym, tick.exchange) = (sym, stock.exchange);
-        let turnover = tick.normalize().ok().and_then(|()| stock.turnover_with(tick));
-        let Some(turnover) =
-            turnover.filter(|_| !numbered || lane.seen.insert(seq) == Verdict::New)
-        else {
-            events.pop();
-            return None;
+        let turnover = match stock.turnover_with(tick) {
+            Some(turnover)
+                if (is_usual || tick.normalize().is_ok())
+                    && (!numbered || lane.seen.insert(seq) == Verdict::New) =>
+            {
+                turnover
+            }
+            _ => {
+                events.pop();
+                return None;
+            }
         };
         (stock.turnover, stock.highest_seq) = (turnover, stock.highest_seq.max(seq));
         lane.next = lane.next.max(seq + 1);

@@ -10,7 +10,7 @@ use crate::error::{Result, refuse};
 use crate::meter::{Counter, Meter};
 use crate::recorder::Recorder;
 use crate::stages::{BATCH, Idler};
-use crate::{Config, Pipeline, Summary};
+use crate::{Config, Pipeline, Summary, Wait};
 use jiff::civil::{Date, Time};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -243,13 +243,17 @@ impl Live<'_> {
         gateways: &Gateways,
     ) -> Result<Outcome> {
         let (mut idler, mut check) = (Idler::new(self.cores.wait), Every::<10>::default());
+        // Reading the clock takes longer than a poll.
+        let polls_between_checks = if self.cores.wait == Wait::Spin { 32 } else { 1 };
         let mut quiet_checks = 0;
         loop {
-            if self.poll(today)? {
-                idler.reset();
-                quiet_checks = 0;
-            } else {
-                idler.idle();
+            for _ in 0..polls_between_checks {
+                if self.poll(today)? {
+                    idler.reset();
+                    quiet_checks = 0;
+                } else {
+                    idler.idle();
+                }
             }
             if !check.is_due() {
                 continue;
