@@ -56,7 +56,7 @@ struct MarketArgs {
     #[arg(long, value_name = "FILE", num_args = 1..)]
     quotes: Vec<PathBuf>,
     /// Another table, for analytics of your own
-    #[arg(long, value_name = "TABLE=FILE", value_parser = named_file)]
+    #[arg(long, value_name = "TABLE=FILE", value_parser = crate::options::table_and_file)]
     input: Vec<(String, PathBuf)>,
 }
 
@@ -75,10 +75,6 @@ struct OutputArgs {
     /// Replace the orders' days in the history's table order_analytics
     #[arg(long)]
     save: bool,
-}
-
-fn named_file(text: &str) -> Result<(String, PathBuf), &'static str> {
-    text.split_once('=').map(|(table, file)| (table.into(), file.into())).ok_or("write TABLE=FILE")
 }
 
 pub fn run(args: Args) -> Result<()> {

@@ -33,6 +33,11 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     seconds.or_else(span).ok_or_else(|| "write seconds, or a span such as 500ms or 2m".to_owned())
 }
 
+pub fn table_and_file(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let (table, file) = text.split_once('=').ok_or("write TABLE=FILE")?;
+    Ok((table.to_owned(), file.into()))
+}
+
 /// The first SIGINT or SIGTERM asks for a drain; a second ends the process at once.
 pub fn stop_on_signal() -> miette::Result<Control> {
     let control = Control::default();

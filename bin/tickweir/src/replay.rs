@@ -1,6 +1,6 @@
 //! `tickweir replay`.
 
-use crate::options::{Target, stop_on_signal};
+use crate::options::{Target, stop_on_signal, table_and_file};
 use crate::output::{Format, Moment, Request, Writers};
 use crate::stdout_error;
 use clap::ArgGroup;
@@ -53,11 +53,6 @@ pub struct Args {
     /// Journal the input here; run again, it resumes and adds nothing twice
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
-}
-
-fn table_and_file(text: &str) -> Result<(String, PathBuf), &'static str> {
-    let (table, file) = text.split_once('=').ok_or("write TABLE=FILE")?;
-    Ok((table.to_owned(), file.into()))
 }
 
 pub fn run(args: Args) -> Result<()> {

@@ -35,6 +35,8 @@ pub fn run(args: Args) -> miette::Result<()> {
 
 /// Runs the pipeline, and beside it the listeners that the configuration names.
 pub fn serve(pipeline: &Pipeline, control: &Control) -> miette::Result<Summary> {
+    // The history reads this section from the journal, so a mistake in it must not get there.
+    tickweir_history::Settings::of(pipeline.config(), pipeline.tables())?;
     let _off_pinned_cores = pipeline.keep_off_pinned_cores()?;
     crate::kdb::beside(pipeline, control, || Ok(pipeline.run(control)?))
 }

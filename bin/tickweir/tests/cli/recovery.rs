@@ -182,3 +182,51 @@ fn a_disk_that_refuses_writes_stops_intake_and_loses_nothing() {
     assert_eq!(scene.counter("rejected"), 0);
     assert!(scene.read("run.err").contains("torn tail"));
 }
+
+/// Timers close a bar, a lookup reads a file, and shards feed the engines from other threads.
+#[test]
+fn engines_give_the_same_rows_live_after_a_kill_and_in_replay() {
+    let scene = Scene::new(
+        "placement = { pin = false, shards = 2 }
+        [[table]]
+        name = 'sectors'
+        columns = ['sym symbol', 'sector text(8)']
+        file = 'sectors.csv'
+        [[engine]]
+        name = 'tagged'
+        kind = 'lookup_join'
+        left = 'trade'
+        right = 'sectors'
+        by = ['sym']
+        select = ['qty', 'sector']
+        [[engine]]
+        name = 'bars'
+        kind = 'time_series'
+        input = 'tagged'
+        by = ['sym']
+        window = '100ms'
+        select = ['sum(qty) AS volume']",
+    );
+    scene.write("sectors.csv", "sym,sector\n600000.SH,banks\n");
+    let pipeline = scene.run();
+    let mut producer = scene.producer();
+    push_trades(&mut producer, 1..=3);
+    let bars = || scene.output("tail bars --latest @");
+    eventually("a timer closes the bar", || column(&bars(), "volume") == ["300"]);
+    drop(pipeline);
+
+    // The journal has the file's rows, so the file no longer matters today.
+    scene.write("sectors.csv", "sym,sector\n600000.SH,mines\n");
+    let pipeline = scene.run();
+    let later = Tick { time: Timestamp(TEN_O_CLOCK.0 + Timestamp::HOUR), ..trade(4) };
+    producer.push_tick(&name("600000.SH"), &later).unwrap();
+    producer.flush(PATIENCE).unwrap();
+    pipeline.stop();
+    assert_eq!(column(&scene.output("tail tagged @"), "sector"), ["banks"; 4]);
+    for table in ["tagged", "bars"] {
+        assert_eq!(
+            scene.output(&format!("tail {table} @")),
+            scene.output(&format!("replay data --print {table}"))
+        );
+    }
+}

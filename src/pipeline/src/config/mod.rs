@@ -93,12 +93,9 @@ struct Keys {
     table: IgnoredAny,
     engine: IgnoredAny,
     function: IgnoredAny,
-    monitor: IgnoredAny,
     history: IgnoredAny,
     analytics: IgnoredAny,
     analytic: IgnoredAny,
-    bridge: IgnoredAny,
-    jetstream: IgnoredAny,
 }
 
 impl Default for Config {
