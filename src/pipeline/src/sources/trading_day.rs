@@ -66,6 +66,8 @@ pub(super) enum Belongs {
 pub(super) struct Sorter {
     ended: BTreeMap<i32, Reached>,
     today: BTreeMap<i32, Reached>,
+    /// For a channel that is not in `today` yet: the day of its last tick, for the next to confirm.
+    unconfirmed: BTreeMap<i32, i64>,
     /// The last tick seemed to be a later day's. One wild stamp must not end the day.
     suspected: bool,
 }
@@ -74,7 +76,12 @@ impl Sorter {
     pub fn new(ended: &[Reached], today: &[Reached]) -> Self {
         let by_channel =
             |all: &[Reached]| all.iter().map(|reached| (reached.channel, *reached)).collect();
-        Self { ended: by_channel(ended), today: by_channel(today), suspected: false }
+        Self {
+            ended: by_channel(ended),
+            today: by_channel(today),
+            unconfirmed: BTreeMap::new(),
+            suspected: false,
+        }
     }
 
     #[inline]
@@ -83,10 +90,42 @@ impl Sorter {
         if self.ended.get(&channel).is_some_and(|ended| day == ended.day && seq <= ended.seq) {
             return Belongs::Earlier;
         }
-        let today = self.today.entry(channel).or_insert(Reached { channel, day, seq: 0 });
+        let Some(today) = self.today.get_mut(&channel) else {
+            if self.unconfirmed.insert(channel, day) == Some(day) {
+                self.today.insert(channel, Reached { channel, day, seq });
+            }
+            return Belongs::Today;
+        };
         let starts_again = day > today.day && seq <= today.seq;
         today.seq = today.seq.max(seq);
         let was_suspected = std::mem::replace(&mut self.suspected, starts_again);
         if starts_again && was_suspected { Belongs::Later } else { Belongs::Today }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Sorts ticks given as day and sequence number, and says where the last belongs.
+    fn last_of(ticks: &[(i64, i64)]) -> Belongs {
+        let mut sorter = Sorter::new(&[Reached { channel: 1, day: 8, seq: 50 }], &[]);
+        let tick = |&(day, seq)| Tick {
+            time: Timestamp(day * Timestamp::DAY),
+            channel: 1,
+            seq,
+            ..Tick::NULL
+        };
+        ticks.iter().map(|at| sorter.sort(&tick(at))).collect::<Vec<_>>().pop().unwrap()
+    }
+
+    #[test]
+    fn only_numbers_that_start_again_on_a_later_date_end_the_day() {
+        assert_eq!(last_of(&[(8, 50)]), Belongs::Earlier);
+        assert_eq!(last_of(&[(8, 51)]), Belongs::Today);
+        assert_eq!(last_of(&[(9, 1), (9, 2), (9, 3), (10, 1), (10, 2)]), Belongs::Later);
+        // One wild stamp, first or later, and then ticks that are resent.
+        assert_eq!(last_of(&[(0, 1), (9, 2), (9, 5), (9, 3), (9, 4)]), Belongs::Today);
+        assert_eq!(last_of(&[(9, 1), (9, 2), (9, 5), (99, 3), (9, 4)]), Belongs::Today);
     }
 }
