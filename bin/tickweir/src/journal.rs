@@ -62,7 +62,8 @@ impl Days {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (days, describe): (_, fn(&DayJournal) -> Result<String, JournalError>) = match args.action {
+    type Describe = fn(&DayJournal) -> Result<String, JournalError>;
+    let (days, describe): (_, Describe) = match args.action {
         Action::List(days) => (days, list),
         Action::Verify(days) => (days, verify),
         Action::Cut(days) => (days, cut),
