@@ -137,7 +137,13 @@ fn read(instance: &str) {
     let (mut rows, mut count) = ([Flow::new_zeroed(); 256], 0);
     loop {
         match flow.wait_batch(rows.as_mut_bytes(), Duration::MAX).unwrap() {
-            Next::Row(rows) => count += rows,
+            Next::Row(read) => {
+                count += read;
+                // A reader at the writer's heels takes each cache line from it as it is written.
+                if read < rows.len() {
+                    std::thread::sleep(Duration::from_micros(100));
+                }
+            }
             _ => return println!("{count}"),
         }
     }
