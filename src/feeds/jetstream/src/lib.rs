@@ -1,0 +1,1 @@
+//! The sequenced input on NATS JetStream.
