@@ -109,7 +109,7 @@ impl Day {
             let batch = &mut events[..ticks.len()];
             for ((event, tick), &lane) in batch.iter_mut().zip(ticks).zip(lanes) {
                 number += 1;
-                *event = Event::tick(Origin { number, clock: tick.time, lane, reserved: 0 }, *tick);
+                *event = Event::tick(Origin { number, clock: tick.time, lane, channel: 0 }, *tick);
             }
             let start = Instant::now();
             chain.advance(batch, sink);

@@ -77,7 +77,8 @@ pub struct Origin {
     /// Which ordered stream the input belongs to: a channel, or a symbol where the input has no
     /// channel. Lanes are numbered from 0 as they appear.
     pub lane: u32,
-    pub reserved: u32,
+    /// Null if the lane is one symbol's.
+    pub channel: i32,
 }
 
 impl Origin {

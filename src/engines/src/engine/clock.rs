@@ -3,10 +3,11 @@
 use super::Blueprint;
 use super::agenda::Agenda;
 use super::intake::{Intake, TimeColumn, wall_length};
+use super::silence::{Peers, Silence, USUAL_TIMEOUT};
 use crate::config::Setting;
 use crate::error::Result;
 use crate::expr::read;
-use tickweir_schema::{Exchange, Origin, Symbols, TableId, Timestamp};
+use tickweir_schema::{Exchange, NULL_I32, Origin, Symbols, TableId, Timestamp};
 
 pub(super) const KEYS: &[&str] = &[
     "close_on",
@@ -21,7 +22,7 @@ pub(super) const KEYS: &[&str] = &[
 pub(super) const NEVER: i64 = i64::MIN;
 pub(super) const DEFAULT_MAX_ROWS: usize = 4_000_000;
 
-const fn at(hour: i64, minute: i64) -> i64 {
+pub(super) const fn at(hour: i64, minute: i64) -> i64 {
     hour * Timestamp::HOUR + minute * Timestamp::MINUTE
 }
 
@@ -33,7 +34,8 @@ const AUCTIONS: [[i64; 3]; 2] =
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Timing {
     /// In order within each lane, whose clock comes with the row.
-    Market { has_orders: bool },
+    /// A prompt table's row never waits for a later tick of its stock.
+    Market { has_orders: bool, is_prompt: bool },
     /// Roughly in order, with no clock but the rows' own times.
     Own,
     /// An engine's output: in order within each of its keys, with a promise in place of the clock.
@@ -45,9 +47,14 @@ pub(crate) enum Timing {
 impl Timing {
     pub fn of_table(id: usize) -> Self {
         match TableId(id as u16) {
-            TableId::TICK | TableId::RESTORED => Self::Market { has_orders: true },
+            TableId::TICK | TableId::RESTORED => {
+                Self::Market { has_orders: true, is_prompt: false }
+            }
+            TableId::TRADE | TableId::ORDER_FILL | TableId::FLOW => {
+                Self::Market { has_orders: false, is_prompt: true }
+            }
             TableId::FLOW_60M | TableId::REJECTED => Self::Own,
-            _ if id < TableId::BUILT_IN => Self::Market { has_orders: false },
+            _ if id < TableId::BUILT_IN => Self::Market { has_orders: false, is_prompt: false },
             _ => Self::Own,
         }
     }
@@ -77,8 +84,9 @@ pub(super) struct Lane {
     due: i64,
     is_in_use: bool,
     withholds_auctions: bool,
-    was_heard: bool,
-    quiet_since: i64,
+    /// It is one stock's, and follows the other stocks' time.
+    has_peers: bool,
+    silence: Silence,
     pub alarms: Agenda,
     held: Agenda,
 }
@@ -93,8 +101,8 @@ impl Default for Lane {
             due: i64::MAX,
             is_in_use: false,
             withholds_auctions: false,
-            was_heard: false,
-            quiet_since: NEVER,
+            has_peers: false,
+            silence: Silence::default(),
             alarms: Agenda::default(),
             held: Agenda::default(),
         }
@@ -151,6 +159,10 @@ pub(super) struct Clock {
     /// A row further than this ahead of its lane waits until other rows bear it out.
     pub max_jump: i64,
     idle_timeout: Option<i64>,
+    /// Whether a busy lane's silence is taken for a stall.
+    waits_out_stalls: bool,
+    /// Present if stocks with no channel may follow one another's time.
+    peers: Option<Peers>,
     sym_offset: Option<usize>,
     pub max_rows: usize,
     rows: Vec<u8>,
@@ -204,8 +216,11 @@ impl Clock {
             _ => Source::Trailing,
         };
         let idles = time.is_timestamp && (is_market || timing == Timing::Own);
-        clock.idle_timeout = unless_off("idle_timeout", Some(2 * Timestamp::SECOND), &wall_length)?
-            .filter(|_| idles);
+        clock.idle_timeout =
+            unless_off("idle_timeout", Some(USUAL_TIMEOUT), &wall_length)?.filter(|_| idles);
+        clock.waits_out_stalls = config.get("idle_timeout").is_none();
+        let is_prompt = matches!(timing, Timing::Market { is_prompt: true, .. });
+        clock.peers = clock.idle_timeout.filter(|_| is_prompt && !is_by_key).map(Peers::new);
         clock.max_jump = max_jump.filter(|_| clock.source != Source::None).unwrap_or(i64::MAX);
         clock.grace = (!is_by_key || clock.delay > 0).then_some(0);
         clock.has_lanes = timing.has_lanes();
@@ -216,7 +231,7 @@ impl Clock {
                 Timing::Promised { keys: ordered, .. } => {
                     !ordered.iter().all(|key| keys.contains(key))
                 }
-                Timing::Market { has_orders } => *has_orders && clock.spans_lanes,
+                Timing::Market { has_orders, .. } => *has_orders && clock.spans_lanes,
                 _ => false,
             };
         clock.max_rows = config.read("max_rows", Setting::count)?.unwrap_or(DEFAULT_MAX_ROWS);
@@ -239,6 +254,8 @@ impl Clock {
             grace: None,
             max_jump: i64::MAX,
             idle_timeout: None,
+            waits_out_stalls: false,
+            peers: None,
             sym_offset: intake.sym_offset,
             max_rows: DEFAULT_MAX_ROWS,
             rows: Vec::new(),
@@ -292,9 +309,9 @@ impl Clock {
     ) -> bool {
         let lane = &mut self.lanes[index];
         let previous = std::mem::replace(&mut lane.previous, time);
-        lane.was_heard = true;
+        lane.silence.hear(previous, time);
         if previous == NEVER {
-            self.open(index, row, symbols);
+            self.open(index, origin, row, symbols);
         }
         let reached = match self.source {
             Source::Origin => time.min(origin.clock.0),
@@ -306,10 +323,11 @@ impl Clock {
     }
 
     #[cold]
-    fn open(&mut self, index: usize, row: &[u8], symbols: &Symbols) {
+    fn open(&mut self, index: usize, origin: &Origin, row: &[u8], symbols: &Symbols) {
         let exchange =
             self.sym_offset.map(|at| Exchange::of_symbol(symbols.name(read(row, at)).bytes()));
-        let has_orders = self.timing == Timing::Market { has_orders: true };
+        let has_orders = matches!(self.timing, Timing::Market { has_orders: true, .. });
+        self.lanes[index].has_peers = origin.channel == NULL_I32;
         self.lanes[index].withholds_auctions = has_orders && exchange == Some(Exchange::SSE);
         self.enlist(index);
     }
@@ -366,14 +384,13 @@ impl Clock {
         }
         let Some(timeout) = self.idle_timeout else { return };
         for lane in self.lanes.iter_mut().filter(|lane| lane.previous != NEVER) {
-            if std::mem::take(&mut lane.was_heard) {
-                lane.quiet_since = wall;
-            }
-            let overdue = wall.saturating_sub(lane.quiet_since).saturating_sub(timeout);
+            let silent_for = lane.silence.length(wall);
             let is_wild =
                 lane.seen != NEVER && lane.previous > lane.seen.saturating_add(self.max_jump);
             let latest = if is_wild { lane.seen } else { lane.seen.max(lane.previous) };
-            if overdue >= 0 {
+            let is_stalled = self.waits_out_stalls && lane.silence.is_stall(latest, wall);
+            let overdue = silent_for.saturating_sub(timeout);
+            if overdue >= 0 && !is_stalled {
                 lane.mark =
                     lane.watermark(latest.saturating_add(overdue).min(i64::MAX / 8 * 7), true);
             }
@@ -381,6 +398,21 @@ impl Clock {
         if self.merges {
             self.merge();
         }
+    }
+
+    /// Notes the time of a stock with no channel, and tells whether that moved other stocks' lanes.
+    pub fn follow_peers(&mut self, time: i64) -> bool {
+        let lanes = self.lanes.len();
+        let Some(passed) = self.peers.as_mut().and_then(|peers| peers.observe(time, lanes)) else {
+            return false;
+        };
+        for lane in self.lanes.iter_mut().filter(|lane| lane.has_peers && lane.seen < passed) {
+            (lane.seen, lane.mark) = (passed, lane.mark.max(passed));
+        }
+        if self.merges {
+            self.merge();
+        }
+        true
     }
 
     /// Rows up to this time may reach the engine.

@@ -5,7 +5,7 @@ use super::intake::Intake;
 use super::{Blueprint, Built, Table};
 use crate::error::Result;
 use crate::{Output, Stage};
-use tickweir_schema::{Origin, Schema, Timestamp};
+use tickweir_schema::{NULL_I32, Origin, Schema, Timestamp};
 
 /// An engine for which time passes.
 pub(super) trait Timed: Send + 'static {
@@ -82,7 +82,8 @@ pub(super) fn build<E: Timed, const INPUTS: usize>(
     (lag, keys): (Option<i64>, Vec<String>),
 ) -> Result<Built> {
     let timing = lag.map_or(Timing::Unordered, |_| clocks[INPUTS - 1].output_timing(keys));
-    let is_plain_market = |clock: &Clock| clock.timing == Timing::Market { has_orders: false };
+    let is_plain_market =
+        |clock: &Clock| matches!(clock.timing, Timing::Market { has_orders: false, .. });
     let stage = Clocked {
         engine,
         share_time: INPUTS > 1 && clocks.iter().all(is_plain_market),
@@ -118,6 +119,12 @@ impl<E: Timed, const INPUTS: usize> Clocked<E, INPUTS> {
         if out.is_read() {
             self.promise(input, queue, origin, out);
         }
+    }
+
+    #[inline(never)]
+    fn advance_all(&mut self, input: usize, origin: &Origin, out: &mut Output) {
+        let queues = if self.clocks[input].merges { 1 } else { self.clocks[input].lanes.len() };
+        (0..queues).for_each(|queue| self.advance(input, queue, origin, out));
     }
 
     /// Applies waiting rows up to a time, but no more than a number of them.
@@ -226,6 +233,9 @@ impl<E: Timed, const INPUTS: usize> Stage for Clocked<E, INPUTS> {
                 self.reach(Self::LAST - input, time.min(origin.clock.0), origin, out);
             }
         }
+        if origin.channel == NULL_I32 && self.clocks[input].follow_peers(time) {
+            self.advance_all(input, origin, out);
+        }
         if self.clocks[input].must_hold(queue, time) {
             return self.hold(input, queue, time, row, origin, out);
         }
@@ -245,8 +255,7 @@ impl<E: Timed, const INPUTS: usize> Stage for Clocked<E, INPUTS> {
         self.wall = Wall { now: wall.0, first };
         for input in 0..INPUTS {
             self.clocks[input].tick(wall.0);
-            let queues = if self.clocks[input].merges { 1 } else { self.clocks[input].lanes.len() };
-            (0..queues).for_each(|queue| self.advance(input, queue, origin, out));
+            self.advance_all(input, origin, out);
         }
         self.engine.tick(&mut Turn {
             out,

@@ -15,6 +15,7 @@ mod keys;
 mod provisional;
 mod reactive;
 mod session;
+mod silence;
 mod time_join;
 mod time_series;
 mod timeline;

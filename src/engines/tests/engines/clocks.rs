@@ -26,6 +26,52 @@ fn a_silent_inputs_bar_closes_by_the_wall_clock() {
 }
 
 #[test]
+fn a_quiet_stock_with_no_channel_follows_the_other_stocks() {
+    for (by, wanted) in [("by = 'sym'", "09:31:00,B,1 09:31:00,A,1"), ("", "09:31:00,2")] {
+        let mut rig = bars("trade", by);
+        rig.push_without_channel("trade", "09:30:10,A 09:30:20,B 09:31:01,B 09:31:03,B 09:31:03,B");
+        assert_eq!((&*rig.take("out"), &*rig.rejected()), (wanted, ""));
+    }
+}
+
+#[test]
+fn a_stock_with_no_channel_may_lag_as_others_have() {
+    let mut rig = bars("trade", "by = 'sym'");
+    rig.push_without_channel("trade", "09:30:40,B 09:30:40,B 09:30:10,A 09:31:30,B 09:31:30,B");
+    rig.push_without_channel("trade", "09:30:50,A").flush();
+    assert_eq!(rig.take("out"), "09:31:00,B,2 09:31:00,A,2 09:32:00,B,2");
+    assert_eq!(rig.rejected(), "");
+}
+
+/// A row and a timer every second for the first 50 of `minute`.
+fn busy(minute: &str) -> Rig {
+    let mut rig = bars("trade", "by = 'sym'");
+    for second in 0..50 {
+        let time = format!("{minute}:{second:02}");
+        rig.push_on(0, "trade", &format!("{time},A")).timer(&time);
+    }
+    rig
+}
+
+#[test]
+fn a_stalled_feed_splits_no_bar() {
+    let mut rig = busy("10:00");
+    assert_eq!(rig.timer("10:01:30").take("out"), "");
+    rig.push_on(0, "trade", "10:00:50,A 10:01:00,A 10:01:01,A");
+    assert_eq!((&*rig.take("out"), &*rig.rejected()), ("10:01:00,A,51", ""));
+}
+
+#[test]
+fn a_busy_feed_that_stays_silent_or_ends_a_session_is_not_stalled() {
+    assert_eq!(busy("10:00").timer("10:01:39").take("out"), "10:01:00,A,50");
+    let mut rig = busy("11:29");
+    for second in 50..60 {
+        rig.push_on(0, "trade", &format!("11:29:{second},A")).timer(&format!("11:29:{second}"));
+    }
+    assert_eq!(rig.timer("11:30:02").take("out"), "11:30:00,A,60");
+}
+
+#[test]
 fn a_file_sorted_by_key_gives_the_bars_of_one_sorted_by_time() {
     let mut rig = bars("t", "by = 'sym'");
     rig.push("t", "09:30:10,A 09:35:00,A 09:35:01,A 09:30:10,B 09:30:20,B 09:31:10,B 09:31:20,B")

@@ -159,12 +159,26 @@ impl Rig {
 
     /// Rows of a built-in table that come by one channel.
     pub fn push_on(&mut self, lane: u32, table: &str, lines: &str) -> &mut Self {
+        self.push_on_lane(Origin { lane, ..UNLANED }, table, lines)
+    }
+
+    /// Rows of a built-in table that has no channel, whose symbols are single letters.
+    pub fn push_without_channel(&mut self, table: &str, lines: &str) -> &mut Self {
+        for line in lines.split_whitespace() {
+            let lane = (line.split(',').nth(1).unwrap().as_bytes()[0] - b'A').into();
+            self.push_on_lane(Origin { lane, channel: NULL_I32, ..UNLANED }, table, line);
+        }
+        self
+    }
+
+    fn push_on_lane(&mut self, origin: Origin, table: &str, lines: &str) -> &mut Self {
+        let lane = origin.lane;
         for line in lines.split_whitespace() {
             let (time, (previous, clock)) =
                 (instant(line.split(',').next().unwrap()), self.lanes[lane as usize]);
             let clock = clock.max(previous.min(time));
             self.lanes[lane as usize] = (time, clock);
-            self.push_row(Origin { lane, clock, ..UNLANED }, table, line);
+            self.push_row(Origin { clock, ..origin }, table, line);
         }
         self
     }
@@ -200,7 +214,7 @@ impl Rig {
 }
 
 pub const UNLANED: Origin =
-    Origin { number: 0, clock: Timestamp::NULL, lane: Origin::NO_LANE, reserved: 0 };
+    Origin { number: 0, clock: Timestamp::NULL, lane: Origin::NO_LANE, channel: 0 };
 
 struct Collector(Vec<(TableId, Vec<u8>)>);
 

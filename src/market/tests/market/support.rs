@@ -59,7 +59,7 @@ pub struct Sequencer {
 impl Sequencer {
     fn origin(&mut self, lane: u32, clock: Timestamp) -> Origin {
         self.number += 1;
-        Origin { number: self.number, clock, lane, reserved: 0 }
+        Origin { number: self.number, clock, lane, channel: 0 }
     }
 
     pub fn tick(&mut self, mut tick: Tick) -> Event {

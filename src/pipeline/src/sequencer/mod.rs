@@ -207,8 +207,8 @@ impl Sequencer {
         tick.incomplete = Flag::from(stock.incomplete);
         self.number += 1;
         self.ticks += 1;
-        (origin.number, origin.clock, origin.lane) =
-            (self.number, lane.advance_clock(tick.time), stock.lane);
+        let clock = lane.advance_clock(tick.time);
+        *origin = Origin { number: self.number, clock, lane: stock.lane, channel: stock.channel };
         Some(())
     }
 
@@ -401,7 +401,7 @@ impl Sequencer {
             number: self.number,
             clock: lane.advance_clock(tick.time),
             lane: id,
-            reserved: 0,
+            channel: tick.channel,
         };
         out.shards[lane.shard].push(Event::tick(origin, tick));
     }
@@ -442,6 +442,6 @@ impl Sequencer {
     #[inline]
     fn next_origin(&mut self) -> Origin {
         self.number += 1;
-        Origin { number: self.number, clock: Timestamp::NULL, lane: Origin::NO_LANE, reserved: 0 }
+        Origin { number: self.number, clock: Timestamp::NULL, lane: Origin::NO_LANE, channel: 0 }
     }
 }
