@@ -99,11 +99,11 @@ def test_late_rows_merge_into_a_sealed_day(site):
     site.seal()
     shutil.rmtree(site.data / "journal")
     site.load(own="time,sym,n\n2024-01-02T09:00:00,B,3\n2024-01-02T09:00:01,A,4\n")
-    assert site.sql("SELECT n FROM own WHERE sym = 'A'") == [["2"], ["4"]]
+    assert site.sql("SELECT n FROM own WHERE sym = 'A'") == [["4"], ["2"]]
     site.seal()
     (path,) = site.data.glob("history/own/*/*")
-    assert polars.read_parquet(path)["n"].to_list() == [2, 4, 3, 1]
-    assert site.sql("SELECT n FROM own WHERE sym IN ('A', 'C')") == [["2"], ["4"], ["1"]]
+    assert polars.read_parquet(path)["n"].to_list() == [4, 2, 3, 1]
+    assert site.sql("SELECT n FROM own WHERE sym IN ('A', 'C')") == [["4"], ["2"], ["1"]]
 
 
 def test_days_with_different_columns_query_together(site):

@@ -3,7 +3,7 @@
 //! They are those of [`tickweir_files::arrow`], but for two that cost far less to store and read:
 //! text is a dictionary, and money is 64 bits wide.
 
-use arrow_array::types::{Decimal64Type, Int32Type};
+use arrow_array::types::*;
 use arrow_array::{
     ArrayRef, DictionaryArray, PrimitiveArray, RecordBatch, RecordBatchOptions, StringArray,
     cast::AsArray,
@@ -12,7 +12,7 @@ use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::{DataType, Field, FieldRef, SchemaRef};
 use std::sync::Arc;
 use tickweir_files::arrow::{data_type, record_batch};
-use tickweir_schema::{Column, ColumnType, Money, Name, Schema, Symbols, Zone};
+use tickweir_schema::*;
 use zerocopy::FromBytes;
 
 /// The most digits that Parquet allows a 64-bit decimal.
@@ -108,6 +108,64 @@ impl Converter {
             }
         }
     }
+}
+
+/// Turns columns of the [`compact`] types back into rows, at the end of `rows`.
+pub(crate) fn append_rows(
+    batch: &RecordBatch,
+    schema: &Schema,
+    symbols: &mut Symbols,
+    rows: &mut Vec<u8>,
+) -> Result<(), Misfit> {
+    let start = rows.len();
+    rows.extend(schema.null_row().repeat(batch.num_rows()));
+    for (column, array) in schema.columns.iter().zip(batch.columns()) {
+        for (at, row) in rows[start..].chunks_exact_mut(schema.row_size).enumerate() {
+            set(&column.kind, &mut row[column.offset..], array, at, symbols)?;
+        }
+    }
+    Ok(())
+}
+
+type Misfit = Box<dyn std::error::Error + Send + Sync>;
+
+fn set(
+    kind: &ColumnType,
+    cell: &mut [u8],
+    array: &ArrayRef,
+    at: usize,
+    symbols: &mut Symbols,
+) -> Result<(), Misfit> {
+    let text = || match array.as_dictionary_opt::<Int32Type>() {
+        Some(coded) => coded.values().as_string::<i32>().value(coded.keys().value(at) as usize),
+        None => array.as_string::<i32>().value(at),
+    };
+    let mut packed = Vec::new();
+    let value = match kind {
+        _ if array.is_null(at) => Value::Null,
+        ColumnType::Bool => Value::Bool(array.as_boolean().value(at)),
+        ColumnType::I32 => Value::Int(array.as_primitive::<Int32Type>().value(at).into()),
+        ColumnType::I64 => Value::Int(array.as_primitive::<Int64Type>().value(at)),
+        ColumnType::F64 => Value::Float(array.as_primitive::<Float64Type>().value(at)),
+        ColumnType::Money => Value::Money(Money(match array.as_primitive_opt::<Decimal64Type>() {
+            Some(narrow) => narrow.value(at),
+            None => array.as_primitive::<Decimal128Type>().value(at).try_into()?,
+        })),
+        ColumnType::Timestamp => {
+            Value::Timestamp(Timestamp(array.as_primitive::<TimestampNanosecondType>().value(at)))
+        }
+        ColumnType::Symbol => Value::Symbol(symbols.intern(&Name::new(text())?)?),
+        ColumnType::Enum(_) | ColumnType::Text(_) => Value::Text(text()),
+        ColumnType::List(element, _) => {
+            let items = array.as_list::<i32>().value(at);
+            packed.resize(items.len() * element.size(), 0);
+            for (at, cell) in packed.chunks_exact_mut(element.size()).enumerate() {
+                set(element, cell, &items, at, symbols)?;
+            }
+            Value::List(List { element, bytes: &packed })
+        }
+    };
+    Ok(kind.set(cell, value)?)
 }
 
 #[inline]

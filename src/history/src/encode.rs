@@ -2,8 +2,8 @@
 
 use crate::columns::{compact, declared};
 use crate::error::{At, Result};
-use crate::piece::{PIECE_ROWS, Part, Piece, Span};
-use crate::sealed::{CONTENTS_KEY, Contents, Extent, FORMAT};
+use crate::piece::{PIECE_ROWS, Part, Piece, Span, by_name};
+use crate::sealed::{CONTENTS_KEY, Contents, FORMAT};
 use arrow_schema::SchemaRef;
 use parquet::arrow::arrow_writer::{
     ArrowColumnChunk, ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves,
@@ -12,13 +12,12 @@ use parquet::arrow::{ArrowWriter, add_encoded_arrow_schema_to_metadata};
 use parquet::basic::{Compression, Encoding};
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::num::NonZero;
 use std::path::Path;
 use std::sync::mpsc::sync_channel;
 use std::thread;
-use tickweir_schema::{ColumnType, Name, Schema, Zone};
+use tickweir_schema::{ColumnType, Schema, Zone};
 
 /// Bounds a row group of wide rows.
 const GROUP_BYTES: u64 = 64 << 20;
@@ -29,16 +28,17 @@ pub(crate) fn write_sorted(
     path: &Path,
     schema: &Schema,
     zone: &Zone,
-    journals: Vec<Extent>,
+    contents: Contents,
     parts: &[Part],
 ) -> Result<u64> {
     let order = by_name(parts);
+    let rows = |spans: &[(&Part, &Span)]| spans.iter().map(|(_, span)| span.rows).sum();
     let contents = Contents {
         format: FORMAT,
         zone: zone.name().to_owned(),
         key: schema.key().map(|key| key.name.clone()),
-        spans: index(&order, &journals),
-        journals,
+        spans: order.iter().map(|(name, spans)| (name.to_string(), 0, rows(spans))).collect(),
+        ..contents
     };
     let spans = order.values().flatten().map(|&(part, span)| (&part.source, *span));
     let groups = Piece::group(spans, PIECE_ROWS.min(GROUP_BYTES / schema.row_size as u64));
@@ -78,34 +78,6 @@ pub(crate) fn write_sorted(
     })?;
     writer.into_inner().at(path)?.sync_all().at(path)?;
     Ok(groups.iter().flatten().map(Piece::rows).sum())
-}
-
-type Order<'a> = BTreeMap<Name, Vec<(&'a Part, &'a Span)>>;
-
-fn by_name(parts: &[Part]) -> Order<'_> {
-    let mut order = Order::new();
-    for part in parts {
-        let mut by_id = vec![Vec::new(); part.symbols.len() + 1];
-        part.spans.iter().for_each(|span| by_id[span.symbol.index()].push((part, span)));
-        for spans in by_id {
-            if let Some((_, first)) = spans.first() {
-                order.entry(*part.symbols.name(first.symbol)).or_default().extend(spans);
-            }
-        }
-    }
-    order
-}
-
-fn index(order: &Order, journals: &[Extent]) -> Vec<(String, usize, u64)> {
-    let mut index = Vec::new();
-    for (name, spans) in order {
-        for same in spans.chunk_by(|(_, a), (_, b)| a.journal == b.journal) {
-            let journal = journals.iter().position(|journal| journal.id == same[0].1.journal);
-            let rows = same.iter().map(|(_, span)| span.rows).sum();
-            index.push((name.to_string(), journal.unwrap_or(journals.len()), rows));
-        }
-    }
-    index
 }
 
 fn properties(schema: &Schema, contents: String) -> WriterProperties {

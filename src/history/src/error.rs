@@ -23,6 +23,11 @@ pub enum HistoryError {
     Behind(String),
     #[error("journal {journal}: {problem}")]
     Replay { journal: String, problem: String },
+    #[error(
+        "journal {journal} cannot be merged into its day: {problem}. To have the day without it, \
+         move that folder out of `journal`"
+    )]
+    Unmergeable { journal: String, problem: String },
     #[error("{}: {error}", path.display())]
     File { path: PathBuf, error: Box<dyn std::error::Error + Send + Sync> },
     #[error(transparent)]

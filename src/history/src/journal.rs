@@ -1,19 +1,15 @@
-//! Journals as the history sees them: how long, whether sealed, and which of their tables are kept.
+//! Journals as the history sees them: how long, whether sealed, and their way into files.
 
 use crate::error::{At, HistoryError, Result};
 use crate::sealed::{self, Extent};
-use crate::settings::{Section, Settings};
+use crate::settings::Settings;
 use crate::write_down::{Files, WriteDown};
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::SystemTime;
-use tickweir_client::{Catalog, TableSpec};
+use std::time::{Instant, SystemTime};
+use tickweir_client::Catalog;
 use tickweir_journal::DayJournal;
-use tickweir_pipeline::{Followed, Follower, Output, Recipe};
-use tickweir_schema::{Flow, Quote, Rejected, Restored, Row, Tick, Trade};
-
-const KEPT_BY_DEFAULT: [&str; 5] =
-    [Tick::TABLE, Trade::TABLE, Restored::TABLE, Quote::TABLE, Flow::TABLE];
+use tickweir_pipeline::{Followed, Follower, Output};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Journal {
@@ -63,49 +59,19 @@ impl Journal {
         format!("{}.{:016x}.{}", self.day.date, self.extent.id, self.extent.length)
     }
 
-    fn failure(&self, problem: impl ToString) -> HistoryError {
-        HistoryError::Replay { journal: self.day.to_string(), problem: problem.to_string() }
+    /// The settings that its day began with, as TOML.
+    pub fn recipe(&self) -> Result<String> {
+        Ok(self.day.open()?.start().recipe.clone())
     }
 
-    /// The tables to keep, and the bytes of buffer to keep them with: by `settings`, or else by
-    /// those that the journal began with.
-    pub fn kept(&self, settings: Option<&Settings>) -> Result<(Catalog, u64)> {
-        let start = self.day.open()?.start().clone();
-        let recipe = Recipe::of_journal(&start.recipe, &self.day.file())
-            .map_err(|error| self.failure(error))?;
-        let settings = match settings {
-            Some(settings) => settings,
-            None => {
-                &toml::from_str::<Section>(&start.recipe)
-                    .map_err(|error| self.failure(error))?
-                    .history
-            }
-        };
-        let schemas = Follower::tables(&self.day).map_err(|error| self.failure(error))?;
-        // `rejected` is the last built-in table. The user's and the engines' follow it.
-        let rejected =
-            schemas.iter().position(|schema| schema.name == Rejected::TABLE).unwrap_or(0);
-        let mut tables = Vec::new();
-        for (index, schema) in schemas.iter().enumerate() {
-            let by_default = index > rejected || KEPT_BY_DEFAULT.contains(&&*schema.name);
-            if settings.tables.as_ref().map_or(by_default, |names| names.contains(&schema.name)) {
-                check_table_name(&schema.name)?;
-                let rings = if index < rejected {
-                    start.shards as usize
-                } else {
-                    1 + usize::from(index == rejected)
-                };
-                tables.push(TableSpec {
-                    schema: schema.clone(),
-                    rings,
-                    slots: 1,
-                    latest: false,
-                    input: false,
-                });
-            }
-        }
-        let catalog = Catalog { zone: recipe.zone.name().to_owned(), tables, ..Catalog::default() };
-        Ok((catalog, settings.buffer.as_u64()))
+    /// Gives up on catching up with it once `deadline` has passed.
+    pub fn check(&self, deadline: Option<Instant>) -> Result<()> {
+        let is_late = deadline.is_some_and(|deadline| Instant::now() > deadline);
+        if is_late { Err(HistoryError::Behind(self.day.to_string())) } else { Ok(()) }
+    }
+
+    pub fn failure(&self, problem: impl ToString) -> HistoryError {
+        HistoryError::Replay { journal: self.day.to_string(), problem: problem.to_string() }
     }
 }
 
@@ -114,38 +80,60 @@ pub(crate) fn check_table_name(name: &str) -> Result<()> {
     if is_plain { Ok(()) } else { Err(HistoryError::BadTableName(name.to_owned())) }
 }
 
-/// A journal going through the stages and into files.
-pub(crate) struct Replay<'a> {
-    journal: &'a Journal,
-    follower: Follower,
+/// The stages' rows on their way into files.
+pub(crate) struct Recording {
     rows: Arc<Mutex<WriteDown>>,
+    pub output: Output,
 }
 
-impl<'a> Replay<'a> {
-    pub fn start(
-        journal: &'a Journal,
-        catalog: &Catalog,
-        files: Files,
-        memory: u64,
-    ) -> Result<Self> {
+impl Recording {
+    pub fn start(catalog: &Catalog, files: Files, memory: u64) -> Self {
         let rows = Arc::new(Mutex::new(WriteDown::start(files, memory)));
         let tables = catalog.tables.iter().map(|table| table.schema.name.clone()).collect();
-        let follower = Follower::open(&journal.day, &Output { tables, consumer: rows.clone() });
-        Ok(Self { journal, follower: follower.map_err(|error| journal.failure(error))?, rows })
+        Self { output: Output { tables, consumer: rows.clone() }, rows }
     }
 
-    /// Takes one batch of inputs.
-    pub fn step(&mut self) -> Result<Followed> {
-        let followed = self.follower.poll().map_err(|error| self.journal.failure(error))?;
-        self.rows().check().map(|()| followed)
+    /// Into files that only this process sees.
+    pub fn private(data_dir: &Path, catalog: &Catalog) -> Result<Self> {
+        let memory = Settings::default().buffer.as_u64();
+        Ok(Self::start(catalog, Files::private(data_dir, catalog)?, memory))
     }
 
     pub fn rows(&self) -> MutexGuard<'_, WriteDown> {
         self.rows.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Waits for the writing.
-    pub fn finish(self) -> Result<Files> {
+    /// Puts the last rows into runs, and waits for the writing.
+    pub fn close(&self) -> Result<Files> {
+        self.rows().close_runs();
         self.rows().finish()
+    }
+}
+
+/// A journal going through the stages.
+pub(crate) struct Replay<'a> {
+    journal: &'a Journal,
+    follower: Follower,
+    pub recording: Recording,
+}
+
+impl<'a> Replay<'a> {
+    pub fn start(journal: &'a Journal, recording: Recording) -> Result<Self> {
+        let follower = Follower::open(&journal.day, &recording.output);
+        Ok(Self { journal, follower: follower.map_err(|error| journal.failure(error))?, recording })
+    }
+
+    /// Takes one batch of inputs.
+    pub fn step(&mut self) -> Result<Followed> {
+        let followed = self.follower.poll().map_err(|error| self.journal.failure(error))?;
+        self.recording.rows().check().map(|()| followed)
+    }
+
+    /// Takes all that the journal holds now.
+    pub fn finish(mut self, deadline: Option<Instant>) -> Result<Files> {
+        while self.step()? == Followed::Batch {
+            self.journal.check(deadline)?;
+        }
+        self.recording.close()
     }
 }

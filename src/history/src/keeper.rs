@@ -1,10 +1,12 @@
 //! The server's own work: following the newest journal, and sealing the others.
 
 use crate::error::{At, HistoryError, Result};
-use crate::journal::{Journal, Replay};
-use crate::seal::seal_journal;
-use crate::sealed;
+use crate::journal::{Journal, Recording, Replay};
+use crate::seal::seal_date;
+use crate::sealed::{self, Extent};
 use crate::settings::Settings;
+use crate::setup::Setup;
+use crate::survey;
 use crate::write_down::{Files, Shown};
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -20,6 +22,8 @@ const FOLLOW_EVERY: Duration = Duration::from_millis(2);
 const LIST_EVERY: Duration = Duration::from_millis(50);
 /// The wait after a failure, such as a full disk.
 const RETRY_AFTER: Duration = Duration::from_secs(10);
+/// How long a date's second journal goes without rows before it is sealed though it is open.
+const LULL: Duration = Duration::from_secs(5);
 /// How long an ended day's rows stay for readers that are still resuming.
 const LINGER: Duration = Duration::from_secs(600);
 
@@ -90,7 +94,11 @@ impl Keeper {
         thread::spawn(move || {
             repeat("follow the journal", LIST_EVERY, || keeper.follow_newest(&mut following))
         });
-        thread::spawn(move || repeat("seal", 4 * LIST_EVERY, || sealer.seal_finished()));
+        let mut lull = Lull { looked: Instant::now(), seen: (0, 0), is_old: false };
+        let mut refused = Vec::new();
+        thread::spawn(move || {
+            repeat("seal", 4 * LIST_EVERY, || sealer.seal_finished(&mut lull, &mut refused))
+        });
         Ok(())
     }
 
@@ -106,13 +114,15 @@ impl Keeper {
         }
         // ORDER: the flag publishes nothing but itself.
         following.iter().for_each(|older| older.superseded.store(true, Relaxed));
-        let (catalog, memory) = journal.kept(self.settings.as_ref())?;
+        let catalog = Setup::of(&journal)?.kept(self.settings.as_ref(), &[])?;
+        let memory = self.settings.clone().unwrap_or_default().buffer.as_u64();
         let files = Files::shown(Folder::new(&self.data_dir, id), &catalog)?;
         tracing::info!("following {}", journal.day);
         let superseded = Arc::new(AtomicBool::new(false));
         let stop = superseded.clone();
         let thread = thread::spawn(move || {
-            follow(Replay::start(&journal, &catalog, files, memory)?, &journal, &stop)
+            let recording = Recording::start(&catalog, files, memory);
+            follow(Replay::start(&journal, recording)?, &journal, &stop)
         });
         following.push(Following {
             id,
@@ -125,17 +135,52 @@ impl Keeper {
     }
 
     /// Seals the journals that have ended, and those that a later one has left behind.
-    fn seal_finished(&self) -> Result<()> {
+    /// One that is `refused` would only be refused again, after as long a wait.
+    fn seal_finished(&self, lull: &mut Lull, refused: &mut Vec<Extent>) -> Result<()> {
         let journals = Journal::list(&self.data_dir)?;
         let (newest, mut outcome) =
             (Journal::newest(&journals).map(|journal| journal.extent.id), Ok(()));
-        for journal in journals.into_iter().filter(|journal| !journal.is_sealed) {
-            if Some(journal.extent.id) != newest || journal.day.is_ended()? {
-                let sealed = seal_journal(&self.data_dir, journal, self.settings.as_ref());
-                outcome = outcome.and(sealed.map(|sealed| tracing::info!("{sealed}")));
+        for journal in journals.iter().filter(|journal| !journal.is_sealed) {
+            let Journal { day, extent, .. } = journal;
+            if refused.contains(extent) {
+                continue;
+            }
+            if Some(extent.id) != newest || day.is_ended()? || lull.has_begun(journal)? {
+                let wanted = |other: &Journal| other.extent.id == extent.id && !other.is_sealed;
+                let report = |sealed| tracing::info!("{sealed}");
+                let settings = self.settings.as_ref();
+                match seal_date(&self.data_dir, day.date, settings, wanted, report) {
+                    Err(error @ HistoryError::Unmergeable { .. }) => {
+                        tracing::error!("{error}");
+                        refused.push(*extent);
+                    }
+                    sealed => outcome = outcome.and(sealed),
+                }
             }
         }
         outcome
+    }
+}
+
+/// Watches the journal that takes the ticks that come after their day has ended. It stays open for
+/// hours, and until it is sealed each query of that day has to merge it.
+struct Lull {
+    looked: Instant,
+    /// The journal's id, and where its rows ended.
+    seen: (u64, u64),
+    is_old: bool,
+}
+
+impl Lull {
+    /// True once for each time that rows stop coming.
+    fn has_begun(&mut self, journal: &Journal) -> Result<bool> {
+        if journal.day.part == 1 || self.looked.elapsed() < LULL {
+            return Ok(false);
+        }
+        let now = (journal.extent.id, survey::rows_end(journal)?);
+        let is_quiet = std::mem::replace(&mut self.seen, now) == now;
+        self.looked = Instant::now();
+        Ok(!std::mem::replace(&mut self.is_old, is_quiet) && is_quiet)
     }
 }
 
@@ -161,12 +206,12 @@ fn follow(mut replay: Replay, journal: &Journal, superseded: &AtomicBool) -> Res
             followed = replay.step()?;
         }
         if followed == Followed::Ended {
-            replay.rows().show(u64::MAX);
-            return Ok(replay.finish()?.shown);
+            replay.recording.rows().show(u64::MAX);
+            return Ok(replay.recording.rows().finish()?.shown);
         } else if is_last_look {
-            return replay.finish().map(|_| None);
+            return replay.recording.rows().finish().map(|_| None);
         } else if std::mem::replace(&mut shown, length) != length {
-            replay.rows().show(length);
+            replay.recording.rows().show(length);
         }
         sleep(FOLLOW_EVERY);
     }

@@ -5,17 +5,21 @@
 //! [`Snapshot`] reads both. Each Parquet file says which journals it holds, so a reader takes a
 //! journal's rows from exactly one place, whatever happens around it.
 
+mod bundle;
 mod columns;
 mod encode;
 mod error;
 mod journal;
 mod keeper;
+mod late;
 mod piece;
 mod run;
 mod seal;
 mod sealed;
 mod settings;
+mod setup;
 mod snapshot;
+mod survey;
 mod unsealed;
 mod write_down;
 

@@ -5,7 +5,7 @@ use crate::error::{At, Result};
 use crate::run::Run;
 use crate::sealed::SealedFile;
 use arrow_array::RecordBatch;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::io;
 use std::ops::{Range, RangeInclusive};
@@ -13,7 +13,7 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use tickweir_client::today::{self, Runs, read_at};
-use tickweir_schema::{SymbolId, Symbols};
+use tickweir_schema::{Name, Schema, SymbolId, Symbols, Zone};
 
 /// The rows of a piece, and of a Parquet row group.
 pub(crate) const PIECE_ROWS: u64 = 256 * 1024;
@@ -38,6 +38,10 @@ pub(crate) enum Bytes {
 }
 
 impl Source {
+    pub fn is_sealed(&self) -> bool {
+        matches!(self, Self::Parquet(_))
+    }
+
     /// Positions to a row.
     fn stride(&self) -> u64 {
         match self {
@@ -68,7 +72,7 @@ pub(crate) struct Part {
 
 impl Part {
     /// The spans of the symbols that are `wanted`.
-    pub fn of_runs(
+    fn of_runs(
         converter: &Arc<Converter>,
         runs: &Runs,
         path: PathBuf,
@@ -122,6 +126,54 @@ impl Part {
             start += u64::from(rows) * stride;
         }
     }
+}
+
+/// One table's runs and tails, opened at one moment.
+pub(crate) struct Opened {
+    /// For messages.
+    pub path: PathBuf,
+    pub rings: Vec<(Runs, Vec<u8>)>,
+    pub symbols: Symbols,
+}
+
+impl Opened {
+    /// With `names`, only those symbols' rows.
+    pub fn parts(
+        self,
+        schema: &Schema,
+        zone: &Zone,
+        journal: u64,
+        names: Option<&[Name]>,
+    ) -> Result<Vec<Part>> {
+        let Self { path, rings, symbols } = self;
+        let mut wanted = vec![names.is_none(); symbols.len() + 1];
+        for id in names.into_iter().flatten().filter_map(|name| symbols.id(name)) {
+            wanted[id.index()] = true;
+        }
+        let wanted = |symbol: SymbolId| wanted.get(symbol.index()) == Some(&true);
+        let (converter, mut parts) =
+            (Arc::new(Converter::new(schema, zone, Arc::new(symbols))), Vec::new());
+        for (runs, tail) in rings {
+            parts.push(Part::of_runs(&converter, &runs, path.clone(), journal, wanted)?);
+            parts.push(Part::of_rows(&converter, &tail, journal, wanted));
+        }
+        Ok(parts)
+    }
+}
+
+/// Each symbol's spans, in the order of `parts`.
+pub(crate) fn by_name(parts: &[Part]) -> BTreeMap<Name, Vec<(&Part, &Span)>> {
+    let mut order = BTreeMap::<_, Vec<_>>::new();
+    for part in parts {
+        let mut by_id = vec![Vec::new(); part.symbols.len() + 1];
+        part.spans.iter().for_each(|span| by_id[span.symbol.index()].push((part, span)));
+        for spans in by_id {
+            if let Some((_, first)) = spans.first() {
+                order.entry(*part.symbols.name(first.symbol)).or_default().extend(spans);
+            }
+        }
+    }
+    order
 }
 
 /// Rows that one thread reads at a go.

@@ -1,14 +1,15 @@
-//! Sealing: a journal becomes one Parquet file for each table.
+//! Sealing: a day's journals become one Parquet file for each table.
 //!
 //! All the files are written and synced out of sight, then renamed into place, and last a marker
 //! says that the journal is done. Stopped anywhere, sealing can simply be done again.
 
-use crate::columns::{Converter, compact, declared};
+use crate::bundle::Bundle;
+use crate::columns::Converter;
 use crate::encode::write_sorted;
 use crate::error::{At, HistoryError, Result};
 use crate::journal::{Journal, check_table_name};
 use crate::piece::Part;
-use crate::sealed::{self, Extent, Mapped, SealedFile};
+use crate::sealed::{self, Contents};
 use crate::settings::Settings;
 use crate::unsealed::Unsealed;
 use jiff::civil::Date;
@@ -16,11 +17,12 @@ use std::fmt;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use tickweir_client::TableSpec;
 use tickweir_schema::{Schema, Symbols, Zone};
 
 const FIRST_FILE: &str = "data.parquet";
 
-/// What sealing one journal did.
+/// What sealing one journal did, or several that were merged.
 #[derive(Debug)]
 pub struct Sealed {
     pub journal: String,
@@ -52,76 +54,67 @@ pub fn seal(
     if let Some(date) = date.filter(|_| journals.is_empty()) {
         return Err(HistoryError::NoJournal { data_dir: data_dir.to_owned(), date });
     }
+    let mut dates: Vec<_> = journals.iter().map(|journal| journal.day.date).collect();
+    dates.dedup();
     // One damaged journal must not hold up the days after it.
-    let mut outcome = Ok(());
-    for journal in journals {
-        outcome = outcome.and(seal_journal(data_dir, journal, settings).map(&mut report));
+    let (wanted, mut outcome) = (|journal: &Journal| date.is_some() || !journal.is_sealed, Ok(()));
+    for date in dates {
+        outcome = outcome.and(seal_date(data_dir, date, settings, wanted, &mut report));
     }
     outcome
 }
 
-pub(crate) fn seal_journal(
+/// Seals the `wanted` journals of a date, and whichever others they belong with.
+pub(crate) fn seal_date(
     data_dir: &Path,
-    journal: Journal,
+    date: Date,
     settings: Option<&Settings>,
-) -> Result<Sealed> {
+    wanted: impl Fn(&Journal) -> bool,
+    mut report: impl FnMut(Sealed),
+) -> Result<()> {
     let mut staging = Staging::lock(data_dir)?;
-    // It may have grown during the wait, and must not replace a longer seal with its old length.
-    let journal = Journal::of(journal.day)?;
-    let (date, extent) = (journal.day.date, journal.extent);
-    let mut day = Unsealed::new(data_dir, journal, settings, None)?;
-    let mut pending = Vec::new();
-    for table in &day.catalog.tables {
-        let files = Mapped::day(data_dir, &table.schema.name, date)?;
-        let files = files.iter().map(Mapped::load).collect::<Result<Vec<_>>>()?;
-        if !files.iter().any(|file| file.contents.journals.contains(&extent)) {
-            pending.push((table.schema.clone(), files));
+    // They may have grown during the wait, and must not replace a longer seal with a shorter one.
+    let journals = Journal::list(data_dir)?;
+    let files = sealed::load_date(data_dir, date)?.into_iter().collect::<Result<_>>()?;
+    let mut outcome = Ok(());
+    for bundle in Bundle::all(date, &journals, files)? {
+        if bundle.journals.iter().any(&wanted) {
+            let sealed = seal_bundle(data_dir, bundle, settings, &mut staging);
+            outcome = outcome.and(sealed.map(&mut report));
         }
     }
-    day.narrow(|table| pending.iter().any(|(schema, _)| schema.name == table));
+    outcome
+}
 
-    let mut tables = Vec::new();
-    for (schema, files) in &pending {
-        let folder = sealed::day_folder(data_dir, &schema.name, date);
-        let (mut parts, mut journals) = (Vec::new(), Vec::new());
-        let path = match merge_target(files, schema, &day.zone, extent) {
-            Some(file) => {
-                let mut part = file.part()?;
-                part.spans.retain(|span| span.journal != extent.id);
-                parts.push(part);
-                journals.extend(file.contents.journals.iter().filter(|old| old.id != extent.id));
-                file.file.path.clone()
-            }
-            None => unused_name(&folder),
+fn seal_bundle(
+    data_dir: &Path,
+    bundle: Bundle,
+    settings: Option<&Settings>,
+    staging: &mut Staging,
+) -> Result<Sealed> {
+    staging.moves.clear();
+    let mut day = Unsealed::new(data_dir, bundle.clone(), settings, None)?;
+    day.narrow(|table| !bundle.file(table).is_some_and(|file| bundle.is_held_by(file)));
+    let (provenance, mut tables) = (bundle.provenance()?, Vec::new());
+    for TableSpec { schema, .. } in &day.catalog.tables {
+        let path = match bundle.file(&schema.name) {
+            Some(file) => file.file.path.clone(),
+            None => unused_name(&sealed::day_folder(data_dir, &schema.name, bundle.date)),
         };
-        journals.push(extent);
-        parts.extend(day.parts(schema, None)?);
-        let rows = write_sorted(&staging.draft_of(path), schema, &day.zone, journals, &parts)?;
+        let (journals, provenance) = (bundle.extents.clone(), Some(provenance.clone()));
+        let contents = Contents { journals, provenance, ..Contents::default() };
+        let parts = day.parts(schema, None)?;
+        let rows = write_sorted(&staging.draft_of(path), schema, &day.zone, contents, &parts)?;
         tables.push((schema.name.clone(), rows));
     }
     staging.commit()?;
-    let (markers, marker) = (sealed::markers(data_dir), day.journal.marker());
-    fs::create_dir_all(&markers).and_then(|()| File::create(markers.join(marker))).at(&markers)?;
-    Ok(Sealed { journal: day.journal.day.to_string(), tables })
-}
-
-/// The file that has an earlier seal of this journal, or else one of ours with the same columns.
-fn merge_target<'a>(
-    files: &'a [Arc<SealedFile>],
-    schema: &Schema,
-    zone: &Zone,
-    extent: Extent,
-) -> Option<&'a Arc<SealedFile>> {
-    let arrow = compact(&declared(schema, zone));
-    let key = schema.key().map(|key| &key.name);
-    let has_journal =
-        |file: &SealedFile| file.contents.journals.iter().any(|old| old.id == extent.id);
-    let is_alike = |file: &SealedFile| {
-        !file.contents.journals.is_empty()
-            && file.contents.key.as_ref() == key
-            && file.arrow.fields() == arrow.fields()
-    };
-    (files.iter().find(|file| has_journal(file))).or(files.last().filter(|file| is_alike(file)))
+    let markers = sealed::markers(data_dir);
+    fs::create_dir_all(&markers).at(&markers)?;
+    for journal in &bundle.journals {
+        File::create(markers.join(journal.marker())).at(&markers)?;
+    }
+    let names: Vec<_> = bundle.journals.iter().map(|journal| journal.day.to_string()).collect();
+    Ok(Sealed { journal: names.join(" with "), tables })
 }
 
 /// Names sort in the order that they are given.
@@ -145,7 +138,7 @@ pub fn replace_day(
     let parts = [Part::of_rows(&converter, rows, 0, |_| true)];
     let mut staging = Staging::lock(data_dir)?;
     let path = sealed::day_folder(data_dir, &schema.name, date).join(FIRST_FILE);
-    write_sorted(&staging.draft_of(path), schema, zone, Vec::new(), &parts)?;
+    write_sorted(&staging.draft_of(path), schema, zone, Contents::default(), &parts)?;
     staging.commit()
 }
 

@@ -7,7 +7,7 @@
 //!   .staging/                            files on their way in
 //! ```
 
-use crate::columns::compact;
+use crate::columns::{compact, declared};
 use crate::error::{At, HistoryError, Result};
 use crate::piece::{BATCH_ROWS, Batches, Part, Source, Span};
 use arrow_schema::{DataType, SchemaRef, TimeUnit};
@@ -25,7 +25,7 @@ use std::io::{self, ErrorKind};
 use std::ops::{Range, RangeInclusive};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use tickweir_schema::{Name, SymbolId, Symbols};
+use tickweir_schema::{Name, Schema, SymbolId, Symbols, Zone};
 
 pub(crate) const FORMAT: u32 = 1;
 /// The key under which a Parquet footer holds the [`Contents`].
@@ -62,11 +62,32 @@ pub(crate) fn dates(data_dir: &Path, table: &str) -> Result<Vec<Date>> {
     Ok(names.iter().filter_map(|name| name.strip_prefix("date=")?.parse().ok()).collect())
 }
 
+/// The files of every table for one date, each with its table's name.
+pub(crate) fn load_date(data_dir: &Path, date: Date) -> Result<Vec<Result<TableFile>>> {
+    let mut files = Vec::new();
+    for table in list(&root(data_dir))? {
+        let load = |file: Mapped| Ok((table.clone(), file.load()?));
+        files.extend(Mapped::day(data_dir, &table, date)?.into_iter().map(load));
+    }
+    Ok(files)
+}
+
+pub(crate) type TableFile = (String, Arc<SealedFile>);
+
 /// A journal as it stood at one length.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Extent {
     pub id: u64,
     pub length: u64,
+}
+
+/// What it takes to work a day out again once its journals have gone.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Provenance {
+    /// The settings that gave the rows, as TOML.
+    pub recipe: String,
+    /// See [`crate::survey::Survey::tick_day`].
+    pub tick_day: Option<i64>,
 }
 
 /// What a file holds, and where.
@@ -77,6 +98,8 @@ pub(crate) struct Contents {
     /// The column that the rows are sorted by.
     pub key: Option<String>,
     pub journals: Vec<Extent>,
+    /// The first files of this format were written without it.
+    pub provenance: Option<Provenance>,
     /// In the file's order: a symbol, a place in `journals`, and a count of rows.
     pub spans: Vec<(String, usize, u64)>,
 }
@@ -149,6 +172,12 @@ pub(crate) struct SealedFile {
 }
 
 impl SealedFile {
+    /// Whether its columns are those of `schema`, whatever the zone.
+    pub fn has_columns_of(&self, schema: &Schema) -> bool {
+        let zone = Zone::named(&self.contents.zone).unwrap_or_default();
+        self.arrow.fields() == compact(&declared(schema, &zone)).fields()
+    }
+
     pub fn part(self: &Arc<Self>) -> Result<Part> {
         let (mut symbols, mut spans, mut start) = (Symbols::default(), Vec::new(), 0);
         for &(ref name, journal, rows) in &self.contents.spans {

@@ -1,5 +1,6 @@
 //! Reading tables across sealed and unsealed days.
 
+use crate::bundle::Bundle;
 use crate::columns::{compact, declared};
 use crate::error::{HistoryError, Result};
 use crate::journal::Journal;
@@ -41,8 +42,8 @@ impl Snapshot {
         let journals = Journal::list(data_dir)?;
         let mut names = BTreeSet::new();
         let mut unsealed = Vec::new();
-        for journal in journals.into_iter().filter(|journal| !journal.is_sealed) {
-            let mut day = Unsealed::new(data_dir, journal, None, deadline)?;
+        for bundle in unsealed_bundles(data_dir, &journals)? {
+            let mut day = Unsealed::new(data_dir, bundle, None, deadline)?;
             names.extend(day.catalog.tables.iter().map(|table| table.schema.name.clone()));
             day.narrow(&wanted);
             unsealed.push(Arc::new(day));
@@ -77,6 +78,18 @@ impl Snapshot {
             HistoryError::NoTable { table: name.to_owned(), known }
         })
     }
+}
+
+fn unsealed_bundles(data_dir: &Path, journals: &[Journal]) -> Result<Vec<Bundle>> {
+    let is_open = |journals: &[Journal]| journals.iter().any(|journal| !journal.is_sealed);
+    let mut bundles = Vec::new();
+    for same in journals.chunk_by(|a, b| a.day.date == b.day.date).filter(|same| is_open(same)) {
+        // A damaged file is for a query of its own table to report.
+        let files = sealed::load_date(data_dir, same[0].day.date)?.into_iter().flatten().collect();
+        bundles.extend(Bundle::all(same[0].day.date, same, files)?);
+    }
+    bundles.retain(|bundle| is_open(&bundle.journals));
+    Ok(bundles)
 }
 
 /// That of the newest day.
@@ -128,7 +141,7 @@ impl Table {
         let mut key = None;
         for day in unsealed {
             if let Some(schema) = day.schema(name) {
-                days.entry(day.journal.day.date).or_default().unsealed.push(day.clone());
+                days.entry(day.bundle.date).or_default().unsealed.push(day.clone());
                 key = schema.key().map(|key| key.name.clone());
             }
         }
@@ -178,9 +191,7 @@ impl Table {
     pub fn pieces(&self, date: Date, symbols: Option<&[Name]>) -> Result<Vec<Piece>> {
         let Some(day) = self.days.get(&date) else { return Ok(Vec::new()) };
         let files = day.files.iter().map(Mapped::load).collect::<Result<Vec<_>>>()?;
-        let is_held = |day: &Unsealed| {
-            files.iter().any(|file| file.contents.journals.contains(&day.journal.extent))
-        };
+        let is_held = |day: &Unsealed| files.iter().any(|file| day.bundle.is_held_by(file));
         let unsealed: Vec<_> = day.unsealed.iter().filter(|day| !is_held(day)).collect();
         let symbols_of = |key: Option<&str>| symbols.filter(|_| key.is_some() && key == self.key());
 
@@ -189,10 +200,10 @@ impl Table {
             let mut part = file.part()?;
             let wanted: Option<BTreeSet<_>> = symbols_of(part.key.as_deref())
                 .map(|names| names.iter().filter_map(|name| part.symbols.id(name)).collect());
-            // A journal that has grown since it was sealed is read from the journal alone.
+            // Rows that were sealed before their journal grew, or late ticks came, are out of date.
             part.spans.retain(|span| {
                 wanted.as_ref().is_none_or(|wanted| wanted.contains(&span.symbol))
-                    && unsealed.iter().all(|day| day.journal.extent.id != span.journal)
+                    && !unsealed.iter().any(|day| day.bundle.has(span.journal))
             });
             parts.push(part);
         }

@@ -3,6 +3,7 @@
 //! The thread that replays only copies rows into buffers. Another sorts and writes them.
 
 use crate::error::{At, Result};
+use crate::piece::Opened;
 use crate::run::Run;
 use jiff::civil::Date;
 use std::fs::{self, File};
@@ -12,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 use std::thread::{self, JoinHandle};
 use tickweir_client::Catalog;
-use tickweir_client::today::{Folder, SIGNATURE};
+use tickweir_client::today::{Folder, Runs, SIGNATURE};
 use tickweir_pipeline::{Consumer, ConsumerError};
 use tickweir_schema::{Name, Schema, Symbols, Zone};
 use zerocopy::IntoBytes;
@@ -60,17 +61,19 @@ pub(crate) struct Files {
     /// For messages.
     path: PathBuf,
     rings: Vec<RingFiles>,
-    pub symbols: Symbols,
+    symbols: Symbols,
     pub shown: Option<Shown>,
 }
 
+/// A file that vanishes however the process ends. It goes in `data_dir` if that can be written to,
+/// since that is where there is room for a day.
+pub(crate) fn nameless(data_dir: &Path) -> io::Result<File> {
+    tempfile::tempfile_in(data_dir).or_else(|_| tempfile::tempfile())
+}
+
 impl Files {
-    /// Files with no names, which vanish however the process ends. They go in `data_dir` if it
-    /// can be written to, since that is where there is room for a day.
     pub fn private(data_dir: &Path, catalog: &Catalog) -> Result<Self> {
-        let create =
-            |_, _| Ok((tempfile::tempfile_in(data_dir).or_else(|_| tempfile::tempfile())?, None));
-        Self::new(data_dir, catalog, create).at(data_dir)
+        Self::new(data_dir, catalog, |_, _| Ok((nameless(data_dir)?, None))).at(data_dir)
     }
 
     pub fn shown(folder: Folder, catalog: &Catalog) -> Result<Self> {
@@ -111,9 +114,15 @@ impl Files {
         Ok(Self { path: path.to_owned(), rings, symbols: Symbols::default(), shown: None })
     }
 
-    /// The runs of each ring of a table.
-    pub fn runs(&self, table: &str) -> impl Iterator<Item = &File> {
-        self.rings.iter().filter(move |ring| ring.schema.name == table).map(|ring| &ring.runs)
+    /// A table whose rows are all in runs.
+    pub fn open(&self, schema: &Schema) -> Result<Opened> {
+        let open = |ring: &RingFiles| {
+            let mut runs = Runs::new(ring.runs.try_clone()?, schema.row_size);
+            runs.refresh().map(|()| (runs, Vec::new()))
+        };
+        let rings = self.rings.iter().filter(|ring| ring.schema.name == schema.name).map(open);
+        let rings = rings.collect::<io::Result<_>>().at(&self.path)?;
+        Ok(Opened { path: self.path.clone(), rings, symbols: self.symbols.clone() })
     }
 
     fn work(&mut self, jobs: Receiver<Job>, spent: Sender<Vec<u8>>) -> io::Result<()> {

@@ -31,4 +31,6 @@ pub use error::Error;
 pub use meter::Summary;
 pub use pace::{Pacer, Speed};
 pub use pipeline::Pipeline;
-pub use sources::{Control, Followed, Follower, Replay, end_unfinished_day, time_column};
+pub use sources::{
+    Control, Followed, Follower, Replay, Rerun, RowInput, Tables, end_unfinished_day, time_column,
+};

@@ -22,7 +22,7 @@ fn shown(value: Value, symbols: &Symbols) -> String {
     }
 }
 
-fn cell(array: &ArrayRef, row: usize) -> String {
+pub fn cell(array: &ArrayRef, row: usize) -> String {
     match array.data_type() {
         _ if array.is_null(row) => "null".to_owned(),
         DataType::Boolean => array.as_boolean().value(row).to_string(),
@@ -30,6 +30,9 @@ fn cell(array: &ArrayRef, row: usize) -> String {
         DataType::Int64 => array.as_primitive::<Int64Type>().value(row).to_string(),
         DataType::Float64 => array.as_primitive::<Float64Type>().value(row).to_string(),
         DataType::Decimal64(18, 4) => array.as_primitive::<Decimal64Type>().value(row).to_string(),
+        DataType::Decimal128(19, 4) => {
+            array.as_primitive::<Decimal128Type>().value(row).to_string()
+        }
         DataType::Timestamp(..) => {
             array.as_primitive::<TimestampNanosecondType>().value(row).to_string()
         }

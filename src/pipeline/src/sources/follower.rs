@@ -28,12 +28,6 @@ pub struct Follower {
 }
 
 impl Follower {
-    /// The tables that a journal's configuration gives.
-    pub fn tables(journal: &DayJournal) -> Result<Vec<Schema>> {
-        let blueprint = Blueprint::of_journal(journal)?;
-        Ok(blueprint.visible().map(|table| blueprint.schema(table).clone()).collect())
-    }
-
     /// The tables whose rows a journal holds as they came, by the ids that it gives them.
     pub fn row_tables(journal: &DayJournal) -> Result<Vec<(TableId, Schema)>> {
         let blueprint = Blueprint::of_journal(journal)?;

@@ -9,12 +9,14 @@ mod live;
 mod overlap;
 mod playback;
 mod pushed;
+mod rerun;
 mod resume;
 mod tables;
 mod trading_day;
 
 pub use follower::{Followed, Follower};
 pub(crate) use live::{Until, reserved_bytes as live_reserved_bytes, run as run_live};
+pub use rerun::{Rerun, RowInput, Tables};
 pub use resume::end_unfinished_day;
 pub use tables::time_column;
 
