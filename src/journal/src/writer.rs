@@ -178,6 +178,8 @@ impl Writer {
         let start = self.position + size_of::<Header>() as u64;
         let end = start + body.len() as u64;
         if end > self.room_until && !self.wait_for_room(end) {
+            // Counted all the same: a restart tells by the position that the record was not kept.
+            self.position = end;
             return;
         }
         let ring = &self.shared.ring;

@@ -157,3 +157,19 @@ fn a_later_format_is_refused_with_both_versions() {
     let message = sample.read(&bytes).1.unwrap_err().to_string();
     assert!(message.contains("format 9") && message.contains("up to 1"), "{message}");
 }
+
+/// A producer's batch is skipped after a restart if the journal reaches the position that it had.
+#[test]
+fn a_record_that_a_failed_disk_left_no_room_for_lies_beyond_the_journal() {
+    let Sample { _dir, day, .. } = Sample::new();
+    let end = day.open().unwrap().skip_to_end().unwrap();
+    fs::remove_file(day.file()).unwrap();
+    std::os::unix::fs::symlink("/dev/full", day.file()).unwrap();
+    let (ring, row) = (InputRing::private(256, &end), [0; 120]);
+    let mut writer = Writer::start(&day, &end, ring, Duration::ZERO, Arc::default()).unwrap();
+    (0..2).for_each(|_| writer.append(&Record::Row { table: TableId(0), row: &row }));
+    writer.commit().unwrap();
+    let committed = writer.position();
+    writer.append(&record(1));
+    assert!(writer.commit().is_err() && writer.position() > committed);
+}
