@@ -126,6 +126,15 @@ fn users_tables_merge_by_time_and_may_replace_a_built_in_one() {
 }
 
 #[test]
+fn times_of_day_beside_market_files_are_of_the_markets_date() {
+    let scene = Scene::new("[[table]]\nname = 'marks'\ncolumns = ['time timestamp', 'x i64']");
+    scene.write("marks.csv", "time,x\n14:00:00,1\n");
+    scene.output("simulate --events 100 --date 2023-02-01 --out files");
+    let printed = scene.output("replay files --input marks=marks.csv --print marks @");
+    assert_eq!(column(&printed, "time"), ["2023-02-01T14:00:00.000"]);
+}
+
+#[test]
 fn parquet_output_reads_back_as_the_same_ticks() {
     let scene = Scene::new("");
     scene.output("simulate --events 2000 --out files");

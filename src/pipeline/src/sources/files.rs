@@ -38,10 +38,15 @@ pub(super) fn replay(playback: &mut Playback, replay: &Replay) -> Result<()> {
     let (progress, stop) = (control.bytes_done.clone(), control.stop.clone());
     let options =
         Options { date: replay.date, progress, stop, ..tables::file_options(&pipeline.config) };
-    let open_table = |(name, path): &(String, std::path::PathBuf)| {
-        TableInput::open(&pipeline.blueprint, name, path, &options)
+    let open_tables = |date| {
+        let options = Options { date, ..options.clone() };
+        let open = |(name, path): &(String, std::path::PathBuf)| {
+            TableInput::open(&pipeline.blueprint, name, path, &options)
+        };
+        replay.tables.iter().map(open).collect::<Result<Vec<_>>>()
     };
-    let tables = replay.tables.iter().map(open_table).collect::<Result<_>>()?;
+    // Before the market files, which may take minutes to give their first tick.
+    let tables = open_tables(replay.date)?;
     let mut market = (!replay.inputs.is_empty())
         .then(|| MarketFiles::open(&replay.inputs, &options))
         .transpose()?;
@@ -57,6 +62,10 @@ pub(super) fn replay(playback: &mut Playback, replay: &Replay) -> Result<()> {
         && !control.is_stopping()
     {
         let Some(first) = batch.ticks.first() else { continue };
+        if today.is_none() && replay.date.is_none() {
+            // Left in 1970, times of day would come before every tick, and joins would see ahead.
+            run.tables = open_tables(Some(batch.date))?;
+        }
         if let Some(yesterday) = today.take_if(|today| today.day.date != batch.date) {
             let midnight = pipeline.config.recipe.zone.midnight(batch.date);
             run.finish_day(
