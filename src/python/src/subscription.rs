@@ -4,6 +4,7 @@ use crate::arrays::{self, Array};
 use crate::error::{MissedRowsWarning, OrRaise};
 use crate::frame::Frame;
 use crate::market::by_id;
+use crate::row::symbol_at;
 use crate::schema::Schema;
 use crate::waiting::{duration, patiently};
 use numpy::PyUntypedArray;
@@ -24,11 +25,11 @@ const BUFFER_BYTES: usize = 8 << 20;
 pub enum Event {
     /// Rows before these were overwritten; `missed` counts them.
     Lapped,
-    /// The day's last row has come. Later rows have a new day's symbol ids.
+    /// The day's last row has come.
     EndOfDay,
     /// The pipeline restarted from its journal. Rows go on with no gap or duplicate.
     Restarted,
-    /// The pipeline restarted afresh. Its rows and symbol ids begin again.
+    /// The pipeline restarted afresh. Its rows begin again.
     Reset,
     /// The pipeline has stopped or died, and all its rows have been read.
     WriterGone,
@@ -50,17 +51,23 @@ pub struct Subscription {
     buffer: Vec<u8>,
     /// What was found after a lap whose warning was raised as an error.
     withheld: Option<Next<usize>>,
-    /// The dictionary of the rows given last, which outlives their day until new rows come.
+    /// Every name met so far. An id that has been given out keeps its meaning in later days.
     symbols: Symbols,
+    /// Ours for each of the pipeline's ids, within `lineage`.
+    ids: Vec<SymbolId>,
+    /// Whether any of them differs, which on the first day none does.
+    is_renumbered: bool,
     lineage: u64,
 }
 
 impl Subscription {
-    pub fn new(py: Python, mut raw: RawSubscription, schema: Py<Schema>) -> PyResult<Self> {
+    pub fn new(py: Python, raw: RawSubscription, schema: Py<Schema>) -> PyResult<Self> {
         Ok(Self {
             empty: arrays::from_bytes(schema.get().dtype.bind(py), &[])?.unbind(),
             buffer: vec![0; BUFFER_BYTES],
-            symbols: raw.symbols().clone(),
+            symbols: Symbols::default(),
+            ids: vec![SymbolId::NULL],
+            is_renumbered: false,
             lineage: raw.lineage(),
             event: None,
             withheld: None,
@@ -131,19 +138,29 @@ impl Subscription {
     }
 
     fn deliver<'py>(&mut self, py: Python<'py>, count: usize) -> PyResult<Array<'py>> {
-        if self.lineage != self.raw.lineage() {
-            (self.lineage, self.symbols) = (self.raw.lineage(), Symbols::default());
-        }
         self.dictionary()?;
-        let rows = &self.buffer[..count * self.raw.schema().row_size];
-        arrays::from_bytes(self.schema.get().dtype.bind(py), rows)
+        let (schema, size) = (self.schema.get(), self.raw.schema().row_size);
+        let rows = &mut self.buffer[..count * size];
+        if self.is_renumbered {
+            for row in rows.chunks_exact_mut(size) {
+                for &at in &schema.symbol_offsets {
+                    let id = self.ids.get(symbol_at(row, at).index()).unwrap_or(&SymbolId::NULL);
+                    row[at..][..size_of::<SymbolId>()].copy_from_slice(&id.0.to_ne_bytes());
+                }
+            }
+        }
+        arrays::from_bytes(schema.dtype.bind(py), rows)
     }
 
     fn dictionary(&mut self) -> PyResult<&Symbols> {
-        if self.lineage == self.raw.lineage() {
-            for name in self.raw.symbols().names().iter().skip(self.symbols.len()) {
-                self.symbols.intern(name).or_raise()?;
-            }
+        if self.lineage != self.raw.lineage() {
+            (self.lineage, self.is_renumbered) = (self.raw.lineage(), false);
+            self.ids.truncate(1);
+        }
+        for name in self.raw.symbols().names().iter().skip(self.ids.len() - 1) {
+            let id = self.symbols.intern(name).or_raise()?;
+            self.is_renumbered |= id.index() != self.ids.len();
+            self.ids.push(id);
         }
         Ok(&self.symbols)
     }
@@ -183,8 +200,7 @@ impl Subscription {
         Ok((self.event != Some(Event::WriterGone)).then_some(rows))
     }
 
-    /// Polled rows with names, zoned times and yuan. Ids last one day, so convert rows that you
-    /// have kept when `event` is END_OF_DAY or RESET, before polling again.
+    /// Rows that this subscription gave, on any day, with names, zoned times and yuan.
     fn frame(&mut self, rows: &Bound<PyAny>) -> PyResult<Frame> {
         let (py, schema) = (rows.py(), self.schema.clone_ref(rows.py()));
         let rows = arrays::to_bytes(schema.get().dtype.bind(py), rows)?;

@@ -7,6 +7,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from support import PATIENCE, next_event, run, spawn, take, trade, until
 
@@ -84,7 +85,7 @@ def test_a_restart_from_the_journal_leaves_no_gap(pipeline):
     assert take(flow, 1)["total_amount"].tolist() == [20_020_000]
 
 
-def test_rows_keep_their_names_until_a_fresh_start_gives_new_ones(pipeline, market):
+def test_kept_rows_keep_their_names_after_a_fresh_start(pipeline, market):
     flow, producer = market.subscribe("flow"), market.producer()
     trade(producer, "600519.SH")
     old = take(flow, 1)
@@ -93,7 +94,9 @@ def test_rows_keep_their_names_until_a_fresh_start_gives_new_ones(pipeline, mark
     assert next_event(flow) == Event.RESET
     assert flow.frame(old).to_polars()["sym"].to_list() == ["600519.SH"]
     trade(producer, "000001.SZ")
-    assert flow.frame(take(flow, 1)).to_polars()["sym"].to_list() == ["000001.SZ"]
+    trade(producer, "600519.SH")
+    kept = flow.frame(np.concatenate([old, take(flow, 2)]))
+    assert kept.to_polars()["sym"].to_list() == ["600519.SH", "000001.SZ", "600519.SH"]
     assert until(lambda: market.latest("flow", "000001.SZ")).sym == "000001.SZ"
     assert "signal" not in market.tables()
 
