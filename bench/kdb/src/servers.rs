@@ -14,6 +14,7 @@ const CONFIG: &str = r#"
 data_dir = "data"
 [kdb]
 listen = "127.0.0.1:0"
+log = false
 [[table]]
 name = "trade"
 columns = ["time timestamp", "sym symbol", "price f64", "size i64"]

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::thread;
 use std::time::Duration;
 use tickweir_kdb::Server;
-use tickweir_pipeline::{Control, Pipeline};
+use tickweir_pipeline::{Control, Pipeline, kdb_journals};
 
 /// Serves kdb+ clients, if the configuration says to, while `run` runs the pipeline.
 pub fn beside<T>(
@@ -18,7 +18,8 @@ pub fn beside<T>(
     let config = pipeline.config();
     let Some(settings) = &config.kdb else { return run() };
     let data_dir = config.journal.enabled.then(|| config.data_dir_or_default()).transpose()?;
-    let server = Server::bind(settings, &config.instance, data_dir.as_deref()).into_diagnostic()?;
+    let data = data_dir.as_deref().map(|folder| (folder, kdb_journals(folder.to_owned())));
+    let server = Server::bind(settings, &config.instance, data).into_diagnostic()?;
     let drained = AtomicBool::new(false);
     // ORDER: `control`'s flags guard no data.
     let serve = || {

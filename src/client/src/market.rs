@@ -114,6 +114,11 @@ impl Market {
         self.tables.segment.load(header::LINEAGE)
     }
 
+    /// The id of the day's journal.
+    pub fn journal(&self) -> u64 {
+        self.tables.segment.load(header::JOURNAL)
+    }
+
     /// The dictionary for rows from [`Market::latest`] and [`Market::cut`]. A subscription has its
     /// own, since it may still be reading yesterday.
     #[inline]

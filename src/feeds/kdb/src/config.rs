@@ -19,8 +19,9 @@ pub struct KdbConfig {
     pub users: Option<PathBuf>,
     /// Publishes on this timer. Zero publishes at once.
     pub batch: SignedDuration,
-    /// Keeps a kdb+ log under `data_dir`.
-    pub log: bool,
+    /// Keeps a kdb+ log under `data_dir`. Unless it is declined outright, a subscriber that asks for
+    /// the day's earlier rows is not left to think that there were none.
+    pub log: Option<bool>,
     /// The tables to serve and to log; all, if absent.
     pub tables: Option<Vec<String>>,
     /// The q type in which each table's time is sent.
@@ -40,7 +41,7 @@ impl Default for KdbConfig {
             listen: None,
             users: None,
             batch: SignedDuration::ZERO,
-            log: false,
+            log: None,
             tables: None,
             time: Type::Timespan,
             types: BTreeMap::new(),

@@ -5,6 +5,7 @@ mod follower;
 mod gateways;
 mod journals;
 mod kdb_logs;
+mod kdb_refill;
 mod live;
 mod overlap;
 mod playback;
@@ -15,6 +16,7 @@ mod tables;
 mod trading_day;
 
 pub use follower::{Followed, Follower};
+pub use kdb_refill::kdb_journals;
 pub(crate) use live::{Until, reserved_bytes as live_reserved_bytes, run as run_live};
 pub use rerun::{Rerun, RowInput, Tables};
 pub use resume::end_unfinished_day;

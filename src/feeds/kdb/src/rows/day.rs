@@ -70,6 +70,10 @@ impl Day {
         self.date
     }
 
+    pub fn zone(&self) -> &Zone {
+        &self.zone
+    }
+
     /// The date of a q timestamp.
     pub(crate) fn date_of(local: i64) -> Date {
         EPOCH.saturating_add(SignedDuration::from_nanos(local)).date()

@@ -1,12 +1,12 @@
 //! The outward half: from the pipeline's rings to subscribers and the log.
 
+use super::logging::Logging;
 use super::topic::{Outlet, Topic};
 use crate::log::{Log, Positions};
 use crate::rows::{Day, Table};
 use crate::wire::{MessageKind, Put, Type};
 use crate::{Error, KdbConfig};
 use jiff::civil::Date;
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Acquire};
 use std::time::{Duration, Instant};
 use tickweir_client::{Market, RawSubscription, Start, Subscribe, WriterState};
@@ -21,7 +21,8 @@ pub struct Hub<'a> {
     pub outlet: Outlet,
     market: Market,
     lineage: u64,
-    log_directory: Option<PathBuf>,
+    logging: Option<Logging>,
+    pub log_is_unset: bool,
     /// Zero if rows are published as they come.
     batch: Duration,
     next_beat: Instant,
@@ -40,7 +41,7 @@ impl<'a> Hub<'a> {
         mut market: Market,
         mut tables: Vec<Table>,
         config: &KdbConfig,
-        log_directory: Option<PathBuf>,
+        mut logging: Option<Logging>,
         stop: &'a AtomicBool,
     ) -> Result<Self, Error> {
         for name in config.tables.iter().flatten() {
@@ -57,7 +58,7 @@ impl<'a> Hub<'a> {
         }
         tables.sort_by(|a, b| a.name().cmp(b.name()));
         let (day, lineage) = today(&mut market)?;
-        let log = open_log(&log_directory, &day, lineage, &tables)?;
+        let log = logging.as_mut().map(|logs| logs.open(&market, &day, &tables)).transpose()?;
         let topic = |table: Table| {
             let subscription = follow(&mut market, &table, log.as_ref())?;
             let spec = market.catalog().tables.iter().rfind(|spec| spec.schema == *table.schema());
@@ -69,7 +70,8 @@ impl<'a> Hub<'a> {
             outlet: Outlet { clients: Default::default(), log, day, names: vec![Name::NULL] },
             market,
             lineage,
-            log_directory,
+            logging,
+            log_is_unset: config.log.is_none(),
             batch: config.batch.unsigned_abs(),
             next_beat: Instant::now(),
             unmarked_rows: 0,
@@ -141,7 +143,35 @@ impl<'a> Hub<'a> {
         if self.topics.iter().any(|topic| topic.day_ended) {
             self.watch_day()?;
         }
+        let is_unwell = |log: &Log| log.has_failed() || log.tables_behind() > 0;
+        if self.outlet.log.as_ref().is_some_and(is_unwell) {
+            self.refill_log();
+        }
         Ok(found)
+    }
+
+    /// Takes a short turn at bringing the log up to the live rows.
+    #[cold]
+    fn refill_log(&mut self) {
+        self.publish_all();
+        // Subscribers come first, and an ended day is left to the finisher.
+        let can_wait = |topic: &Topic| {
+            topic.subscription.backlog() <= topic.slots as u64 / 4
+                && !topic.day_ended
+                && topic.subscription.lineage() == self.lineage
+        };
+        let Some((logging, log)) = self.logging.as_mut().zip(self.outlet.log.as_mut()) else {
+            return;
+        };
+        if !log.can_write() {
+            // Or their rows would pile up in memory.
+            for topic in &self.topics {
+                log.fall_behind(topic.table.name(), topic.read_to.clone());
+            }
+        } else if self.topics.iter().all(can_wait) {
+            logging.refill(log, &self.outlet.day, &self.topics);
+            self.unmarked_rows += 1;
+        }
     }
 
     /// Looks for the end of the day in the topics that nobody reads, and ends it once all have.
@@ -155,6 +185,9 @@ impl<'a> Hub<'a> {
         }
         if self.topics.iter().all(|topic| topic.day_ended) {
             self.end_day();
+            if let Some(log) = self.outlet.log.as_mut().filter(|log| log.tables_behind() == 0) {
+                log.end_day();
+            }
             self.begin_day()?;
         }
         Ok(())
@@ -166,8 +199,7 @@ impl<'a> Hub<'a> {
             && self.unmarked_rows > 0
             && !self.topics.iter().any(Topic::has_waiting_rows)
         {
-            let position =
-                |topic: &Topic| (topic.table.name().into(), topic.subscription.positions());
+            let position = |topic: &Topic| (topic.table.name().into(), topic.read_to.clone());
             log.mark(self.topics.iter().map(position).collect::<Positions>());
             self.unmarked_rows = 0;
         }
@@ -229,8 +261,11 @@ impl<'a> Hub<'a> {
         }
         (self.outlet.day, self.lineage) = today(&mut self.market)?;
         self.outlet.names.truncate(1);
-        let tables = self.topics.iter().map(|topic| &topic.table);
-        self.outlet.log = open_log(&self.log_directory, &self.outlet.day, self.lineage, tables)?;
+        if let Some((logging, ended)) = self.logging.as_mut().zip(self.outlet.log.take()) {
+            ended.sync();
+            let tables: Vec<_> = self.topics.iter().map(|topic| topic.table.clone()).collect();
+            self.outlet.log = Some(logging.open(&self.market, &self.outlet.day, &tables)?);
+        }
         for topic in &mut self.topics {
             topic.restart(follow(&mut self.market, &topic.table, self.outlet.log.as_ref())?);
         }
@@ -245,20 +280,6 @@ fn today(market: &mut Market) -> Result<(Day, u64), Error> {
     let date = Date::strptime("%Y%m%d", status.day.to_string()).ok();
     let day = date.zip(Zone::named(zone).ok()).and_then(|(date, zone)| Day::new(date, zone));
     Ok((day.ok_or_else(|| Error::Day(format!("{} in {zone}", status.day)))?, status.lineage))
-}
-
-fn open_log<'a>(
-    directory: &Option<PathBuf>,
-    day: &Day,
-    lineage: u64,
-    tables: impl IntoIterator<Item = &'a Table>,
-) -> Result<Option<Log>, Error> {
-    let Some(directory) = directory else { return Ok(None) };
-    let mut described = Vec::new();
-    for table in tables {
-        table.write_empty(described.put_symbol(table.name()));
-    }
-    Log::open(directory, day.date(), lineage, crc32fast::hash(&described)).map(Some)
 }
 
 /// Follows a table from where the log has got to, or else from the start of the day. One that

@@ -10,7 +10,7 @@ use crate::wire::Value;
 use crate::{Error, shown};
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
-use tickweir_client::{Backoff, InputTable, Market, Producer};
+use tickweir_client::{Backoff, InputTable, Producer};
 use tickweir_schema::{Name, Reason, Rejected, Row, Tick, Timestamp};
 use zerocopy::IntoBytes;
 
@@ -79,8 +79,7 @@ struct Pusher {
 }
 
 impl Intake {
-    pub fn new(market: &mut Market, tables: &[Table], hub: &Hub) -> Result<Self, Error> {
-        let producer = market.producer()?;
+    pub fn new(producer: Producer, tables: &[Table], hub: &Hub) -> Self {
         let input = |table: &Table| {
             let target = producer.table(table.name()).ok()?;
             // Ticks may be dropped as duplicates, or held back for a missing one.
@@ -89,12 +88,12 @@ impl Intake {
             Some(Input { table: table.clone(), target, topic, chunk_rows })
         };
         let inputs = tables.iter().filter(|table| table.name() != Rejected::TABLE);
-        Ok(Self {
+        Self {
             inputs: inputs.filter_map(input).collect(),
             rejected: producer.table(Rejected::TABLE).ok(),
             records: Vec::new(),
             pusher: Pusher { producer, expected: VecDeque::new(), ahead: 0, max_ahead: 1 },
-        })
+        }
     }
 
     /// Pushes all of an update, or none of it.

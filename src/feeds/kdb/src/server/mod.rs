@@ -4,22 +4,25 @@
 mod connection;
 mod hub;
 mod intake;
+mod logging;
 mod queries;
 mod session;
 mod topic;
 
+use crate::log::Journals;
 use crate::users::Users;
 use crate::{Error, KdbConfig};
 use connection::Connection;
 use hub::{Hub, is_set};
 use intake::Intake;
+use logging::Logging;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 use std::{fmt, io};
-use tickweir_client::{Instance, Market, WriterState};
+use tickweir_client::{Instance, Market, Producer, WriterState};
 
 /// How often the day, the handshakes and the log's bookmark are seen to.
 const CHORES: Duration = Duration::from_millis(10);
@@ -36,15 +39,17 @@ pub struct Server {
     config: KdbConfig,
     users: Users,
     instance: Instance,
-    log_directory: Option<PathBuf>,
+    /// The log's folder, and what it is refilled from.
+    log: Option<(PathBuf, Journals)>,
 }
 
 impl Server {
     /// Checks the configuration and takes the port. Clients wait until [`Server::serve`].
+    /// `data` is the data directory and its journals, if the pipeline keeps any.
     pub fn bind(
         config: &KdbConfig,
         instance: &Instance,
-        data_dir: Option<&Path>,
+        data: Option<(&Path, Journals)>,
     ) -> Result<Self, Error> {
         config.check()?;
         let listen = (config.listen.as_deref()).ok_or_else(|| {
@@ -62,14 +67,14 @@ impl Server {
                 return Err(Error::config("users", problem));
             }
         };
-        let log_directory = config.log.then(|| make_log_directory(data_dir)).transpose()?;
+        let log = (config.log == Some(true)).then(|| make_log_directory(data)).transpose()?;
         let failed = |error| Error::Listen { address: listen.to_owned(), error };
         let listener = TcpListener::bind(&addresses[..]).map_err(failed)?;
         listener.set_nonblocking(true).map_err(failed)?;
         let address = listener.local_addr().map_err(failed)?;
         tracing::info!("kdb+ clients can connect to {address}");
         let (config, instance) = (config.clone(), instance.clone());
-        Ok(Self { listener, address, config, users, instance, log_directory })
+        Ok(Self { listener, address, config, users, instance, log })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -79,16 +84,16 @@ impl Server {
     /// Waits for the pipeline, and serves until `stop`, which is set once the pipeline has drained.
     /// Subscribers then get their last rows.
     pub fn serve(self, stop: &AtomicBool) -> Result<(), Error> {
-        let Self { listener, address, config, users, instance, log_directory } = self;
-        let Some(mut market) = await_pipeline(&instance, stop)? else { return Ok(()) };
+        let Self { listener, address, config, users, instance, log } = self;
+        let Some((market, producer)) = await_pipeline(&instance, stop)? else { return Ok(()) };
         let tables = {
             let in_use = market.catalog().tables.iter().filter(|spec| spec.rings > 0 || spec.input);
             config.describe(in_use.map(|spec| &spec.schema))?
         };
-        let hub_market = Market::connect(instance.as_str())?;
-        let hub = Hub::new(hub_market, tables.clone(), &config, log_directory, stop)?;
+        let logging = log.map(|(directory, journals)| Logging::new(directory, journals));
+        let hub = Hub::new(market, tables.clone(), &config, logging, stop)?;
         let mut running = Running {
-            intake: Intake::new(&mut market, &tables, &hub)?,
+            intake: Intake::new(producer, &tables, &hub),
             hub,
             listener,
             address,
@@ -96,28 +101,34 @@ impl Server {
             users,
             warnings: Warnings { since: Instant::now(), count: 0 },
         };
-        // It would keep this day's segment in memory for good.
-        drop(market);
         running.run()?;
         running.finish()
     }
 }
 
 /// Absolute, since subscribers open the log from directories of their own.
-fn make_log_directory(data_dir: Option<&Path>) -> Result<PathBuf, Error> {
-    let directory =
-        data_dir.ok_or_else(|| Error::config("log", "needs the journal to be on"))?.join("kdb");
-    (std::fs::create_dir_all(&directory).and_then(|()| directory.canonicalize()))
-        .map_err(Error::io(&directory))
+fn make_log_directory(data: Option<(&Path, Journals)>) -> Result<(PathBuf, Journals), Error> {
+    let (data_dir, journals) =
+        data.ok_or_else(|| Error::config("log", "needs the journal to be on"))?;
+    let directory = data_dir.join("kdb");
+    let made = std::fs::create_dir_all(&directory).and_then(|()| directory.canonicalize());
+    Ok((made.map_err(Error::io(&directory))?, journals))
 }
 
-fn await_pipeline(instance: &Instance, stop: &AtomicBool) -> Result<Option<Market>, Error> {
+fn await_pipeline(
+    instance: &Instance,
+    stop: &AtomicBool,
+) -> Result<Option<(Market, Producer)>, Error> {
     while !is_set(stop) {
         // What an earlier pipeline left, even if unreadable, is about to be replaced.
         if let Ok(mut market) = Market::connect(instance.as_str())
             && market.status()?.state == WriterState::Running
         {
-            return Ok(Some(market));
+            match market.producer() {
+                // The push rings were deleted, and are about to be made again.
+                Err(tickweir_client::Error::NotRunning(_)) => {}
+                producer => return Ok(Some((market, producer?))),
+            }
         }
         std::thread::sleep(QUIET_PAUSE);
     }

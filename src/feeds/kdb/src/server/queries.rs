@@ -2,11 +2,15 @@
 //! length in one request are an exact cut.
 
 use super::hub::Hub;
+use super::topic::Topic;
 use crate::request::{MAX_FILTER, Query, long_filter};
 use crate::shown;
 use crate::wire::{Put, Type};
 use std::ops::Range;
 use tickweir_schema::NULL_I64;
+
+const NO_LOG: &str = "the day's earlier rows are in no log; set `log = true` in [kdb], or \
+                      `log = false` to go on without them";
 
 impl Hub<'_> {
     /// Writes the answer to `out`. A query that is refused changes nothing.
@@ -50,6 +54,13 @@ impl Hub<'_> {
                 }
             }
             Query::LogCount => {
+                let has_rows = |topic: &Topic| {
+                    topic.subscription.backlog() > 0
+                        || topic.subscription.positions().iter().any(|&next| next > 0)
+                };
+                if self.log_is_unset && self.topics.iter().any(has_rows) {
+                    return Err(NO_LOG.to_owned());
+                }
                 // Null tells the stock RDB that there is nothing to replay.
                 let messages = self.outlet.log.as_mut().map(|log| log.messages()).transpose()?;
                 let count = messages.map_or(NULL_I64, |messages| messages as i64);

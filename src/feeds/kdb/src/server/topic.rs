@@ -35,6 +35,8 @@ struct Subscriber {
 pub struct Topic {
     pub table: Table,
     pub subscription: RawSubscription,
+    /// The position after the last row read, kept while there is a log. A lap does not move it.
+    pub read_to: Vec<u64>,
     /// Rows that each of its rings holds.
     pub slots: usize,
     /// Whether its last row of the day has been read.
@@ -59,6 +61,7 @@ impl Topic {
         table.write_names(&mut head);
         Self {
             key_offset: table.schema().key().map(|key| key.offset),
+            read_to: subscription.positions(),
             table,
             subscription,
             slots,
@@ -75,6 +78,7 @@ impl Topic {
 
     /// Moves to a day whose symbols have other ids.
     pub fn restart(&mut self, subscription: RawSubscription) {
+        self.read_to = subscription.positions();
         (self.subscription, self.day_ended) = (subscription, false);
         let filters = self.subscribers.iter_mut().filter_map(|one| one.filter.as_mut());
         filters.for_each(|filter| filter.verdicts.clear());
@@ -130,6 +134,9 @@ impl Topic {
         match self.subscription.poll_batch(&mut self.rows[self.waiting..end])? {
             Next::Row(rows) => {
                 self.waiting += rows * row_size;
+                if outlet.log.is_some() {
+                    self.read_to = self.subscription.positions();
+                }
                 let names = self.subscription.symbols().names();
                 outlet.names.extend(names.get(outlet.names.len() - 1..).unwrap_or_default());
                 return Ok(rows);
@@ -148,8 +155,7 @@ impl Topic {
         self.publish(outlet);
         let name = self.table.name();
         if let Some(log) = &mut outlet.log {
-            tracing::error!("kdb+ log lacks {missed} rows of `{name}`; raise `shm_budget`");
-            log.note_missed(missed);
+            log.fall_behind(name, self.read_to.clone());
         }
         for Subscriber { client, .. } in self.subscribers.drain(..) {
             let client = outlet.clients.get(client);
@@ -176,6 +182,7 @@ impl Topic {
                 table.write_columns(rows, names, day, out);
             });
         };
+        let log = log.as_mut().filter(|log| !log.is_behind_in(table.name()));
         if log.is_some() || subscribers.iter().any(|one| one.filter.is_none()) {
             encode(rows, message);
         }

@@ -140,5 +140,5 @@ fn a_subscriber_is_cut_off_rather_than_miss_rows() {
     plant.pipeline().next_day(2 * SLOTS);
     assert_eq!(loser.pushed(), other.pushed(), "the end of the day");
     assert_eq!(loser.remainder(), b"");
-    assert!(other.ask(string(".u.i")).error().starts_with("today's log lacks "));
+    other.confirm();
 }

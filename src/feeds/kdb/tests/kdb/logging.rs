@@ -4,6 +4,7 @@ use crate::plant::*;
 use crate::q::*;
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 use tickweir_kdb::log::LogFile;
 use tickweir_kdb::wire::Order;
 
@@ -22,8 +23,18 @@ fn sizes(path: &Path, messages: usize) -> Vec<i64> {
         .collect()
 }
 
+fn eventually<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
+    let pause = |_| std::thread::sleep(Duration::from_millis(5));
+    (0..20_000).map(pause).find_map(|()| attempt()).expect("it happens in time")
+}
+
+/// Waits out a refill.
 fn count(plant: &Plant) -> usize {
-    plant.client().ask(string(".u.i")).as_long() as usize
+    let mut client = plant.client();
+    eventually(|| match client.ask(string(".u.i")) {
+        Q::Error(_) => None,
+        count => Some(count.as_long() as usize),
+    })
 }
 
 #[test]
@@ -95,20 +106,49 @@ fn a_log_that_cannot_be_continued_is_kept_and_rebuilt() {
 }
 
 #[test]
-fn a_log_with_a_hole_is_refused_until_the_next_day() {
+fn rows_that_the_rings_have_lost_come_from_the_journal_in_their_place() {
     let mut plant = Plant::start("log = true");
-    plant.client().confirm();
+    plant.client().publish(trades(0, &["A"]));
+    plant.stop();
+    plant.pipeline().publish_trades("B", 5 * SLOTS);
+    plant.serve("log = true");
+    let mut feed = plant.client();
+    (1..50).for_each(|size| feed.publish(trades(size, &["A"])));
+    let expected: Vec<_> = [0].into_iter().chain([NULL; 5 * SLOTS]).chain(1..50).collect();
+    assert_eq!(sizes(&plant.log_path(NAME), count(&plant)), expected);
+    // Live rows are logged again.
+    feed.publish(trades(50, &["A"]));
+    assert_eq!(sizes(&plant.log_path(NAME), count(&plant)), [expected, vec![50]].concat());
+}
+
+#[test]
+fn a_log_that_is_behind_is_refused_and_is_finished_after_its_day() {
+    let mut plant = Plant::start("log = true");
+    plant.client().publish(trades(7, &["A"]));
     plant.stop();
     plant.pipeline().publish_trades("A", 2 * SLOTS);
-    for _ in 0..2 {
-        plant.stop();
-        plant.serve("log = true");
-        let refusal = plant.client().ask(string("(.u.sub[`;`];`.u `i`L)"));
-        assert_eq!(refusal.error(), "today's log lacks 4608 rows; subscribe without it");
-    }
-    let mut subscriber = plant.subscriber(".u.sub[`quote;`]");
-    plant.pipeline().next_day(0);
-    assert_eq!(subscriber.pushed().item(0), symbol(".u.end"));
-    plant.client().publish(trades(5, &["A"]));
-    assert_eq!(sizes(&plant.log_path("sym2024.08.23"), count(&plant)), [5]);
+    plant.pipeline().end_day();
+    plant.pipeline().next_day(2 * SLOTS);
+    let days = std::mem::take(&mut *plant.pipeline().days.lock().unwrap());
+    plant.serve("log = true");
+    let refusal = plant.client().ask(string("(.u.sub[`;`];`.u `i`L)"));
+    assert_eq!(refusal.error(), "today's log is behind: its journal is gone");
+
+    plant.stop();
+    *plant.pipeline().days.lock().unwrap() = days;
+    plant.serve("log = true");
+    assert_eq!(sizes(&plant.log_path("sym2024.08.23"), count(&plant)), [NULL; 2 * SLOTS]);
+    let bookmark = plant.log_path("sym2024.08.22.bookmark");
+    eventually(|| fs::read_to_string(&bookmark).unwrap().contains("\"ended\":true").then_some(()));
+    let messages = LogFile::open(&plant.log_path(NAME)).unwrap().records().count();
+    assert_eq!(sizes(&plant.log_path(NAME), messages), [&[7][..], &[NULL; 2 * SLOTS]].concat());
+}
+
+#[test]
+fn by_default_a_late_rdb_is_told_that_the_earlier_rows_are_in_no_log() {
+    let plant = Plant::start("");
+    let start_rdb = || plant.client().ask(string("(.u.sub[`;`];`.u `i`L)"));
+    assert_eq!(start_rdb().item(1).item(0).as_long(), NULL);
+    plant.client().publish(trades(0, &["A"]));
+    assert!(start_rdb().error().starts_with("the day's earlier rows are in no log"));
 }

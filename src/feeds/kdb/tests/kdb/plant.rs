@@ -2,6 +2,7 @@
 //! pipeline, so that a test decides when a ring is lapped or a day ends.
 
 use crate::q::*;
+use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::path::PathBuf;
@@ -11,6 +12,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use tickweir_client::writer::{Claim, Inlets, Publisher, RingWriter};
 use tickweir_client::{Catalog, Instance, TableSpec, WriterState};
+use tickweir_kdb::log::{Derived, Journal, Journals, Step};
 use tickweir_kdb::{Error, KdbConfig, Server};
 use tickweir_schema::{Name, Rejected, Row, Schema, Symbols};
 use zerocopy::{FromBytes, IntoBytes};
@@ -40,13 +42,50 @@ pub fn published(columns: [Q; 4]) -> Q {
     list([symbol("upd"), symbol("trade"), table(&TRADE, columns)])
 }
 
+/// What a day has published.
+#[derive(Default)]
+pub struct Journalled {
+    rows: Vec<(usize, Vec<u8>)>,
+    symbols: Symbols,
+    ended: bool,
+}
+
+/// By day, which is also the journal's id.
+pub type Days = Arc<Mutex<BTreeMap<u64, Journalled>>>;
+
+struct Replay {
+    days: Days,
+    id: u64,
+    tables: Vec<String>,
+    next: usize,
+}
+
+impl Journal for Replay {
+    fn step(&mut self, derived: &mut Derived) -> Result<Step, String> {
+        let (days, schemas) = (self.days.lock().unwrap(), schemas());
+        let day = days.get(&self.id).ok_or("its journal is gone")?;
+        let batch = day.rows[self.next..].chunks(500).next().unwrap_or_default();
+        for (table, row) in batch {
+            if let Some(place) = self.tables.iter().position(|name| *name == schemas[*table].name) {
+                derived.push(place, 0, row, &day.symbols);
+            }
+        }
+        self.next += batch.len();
+        Ok(match batch {
+            [] if day.ended => Step::Ended,
+            [] => Step::CaughtUp,
+            _ => Step::Batch,
+        })
+    }
+}
+
 pub struct Pipeline {
     claim: Claim,
     inlets: Inlets,
     publisher: Publisher,
     rings: Vec<RingWriter>,
-    symbols: Symbols,
     day: u32,
+    pub days: Days,
     pub rejected: Vec<Rejected>,
     /// Takes rows and publishes none.
     pub swallowing: bool,
@@ -78,12 +117,15 @@ impl Pipeline {
     }
 
     fn publish(&mut self, table: usize, row: &mut [u8], name: Name, key: usize) {
-        let known = self.symbols.len();
-        let id = self.symbols.intern(&name).unwrap();
+        let mut days = self.days.lock().unwrap();
+        let today = days.entry(self.day.into()).or_default();
+        let known = today.symbols.len();
+        let id = today.symbols.intern(&name).unwrap();
         if id.index() > known {
             self.publisher.add_symbol(id, &name);
         }
         id.write_to_prefix(&mut row[key..]).unwrap();
+        today.rows.push((table, row.to_vec()));
         self.rings[table].publish(row);
         self.rejected.extend(Rejected::read_from_bytes(row));
     }
@@ -96,13 +138,14 @@ impl Pipeline {
     }
 
     pub fn end_day(&mut self) {
+        self.days.lock().unwrap().entry(self.day.into()).or_default().ended = true;
         self.publisher.set_state(WriterState::DayEnded);
     }
 
     /// The new day has `trades` before anyone can read it.
     pub fn next_day(&mut self, trades: usize) {
         self.end_day();
-        (self.day, self.symbols) = (self.day + 1, Symbols::default());
+        self.day += 1;
         (self.publisher, self.rings) = Self::open_day(&self.claim, self.day);
         self.publish_trades("B", trades);
         self.publisher.reveal(0o600).unwrap();
@@ -133,11 +176,11 @@ impl Plant {
         let instance: Instance = name.parse().unwrap();
         let claim = Claim::take(&instance).unwrap();
         let inlets = Inlets::open(&claim, 0o600).unwrap();
-        let (day, (symbols, rejected, swallowing)) = (20240822, Default::default());
+        let (day, (days, rejected, swallowing)) = (20240822, Default::default());
         let (publisher, rings) = Pipeline::open_day(&claim, day);
         publisher.reveal(0o600).unwrap();
         let pipeline =
-            Pipeline { claim, inlets, publisher, rings, symbols, day, rejected, swallowing };
+            Pipeline { claim, inlets, publisher, rings, day, days, rejected, swallowing };
         let pipeline = Arc::new(Mutex::new(pipeline));
         let (weak, schemas) = (Arc::downgrade(&pipeline), schemas().map(|s| (s.fingerprint(), s)));
         thread::spawn(move || {
@@ -156,7 +199,12 @@ impl Plant {
     pub fn serve(&mut self, settings: &str) {
         let config: KdbConfig =
             toml::from_str(&format!("listen = '127.0.0.1:0'\n{settings}")).unwrap();
-        let server = Server::bind(&config, &self.instance, Some(self.data_dir.path())).unwrap();
+        let days = self.pipeline().days.clone();
+        let journals: Journals = Arc::new(move |id, tables| {
+            Ok(Box::new(Replay { days: days.clone(), id, tables, next: 0 }))
+        });
+        let data = Some((self.data_dir.path(), journals));
+        let server = Server::bind(&config, &self.instance, data).unwrap();
         self.address = Some(server.address());
         let stop = Arc::new(AtomicBool::new(false));
         self.server = Some((stop.clone(), thread::spawn(move || server.serve(&stop))));

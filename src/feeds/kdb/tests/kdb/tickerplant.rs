@@ -132,7 +132,7 @@ fn sub_replaces_a_filter_and_add_widens_it() {
 
 #[test]
 fn the_stock_rdb_gets_every_schema_and_no_log() {
-    let plant = Plant::start("tables = ['trade', 'quote']");
+    let plant = Plant::start("tables = ['trade', 'quote']\nlog = false");
     let mut client = plant.client();
     plant.client().publish(trades(0, &["earlier"]));
     client.write(&string("(.u.sub[`;`];`.u `i`L)").message(1));
