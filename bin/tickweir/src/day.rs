@@ -4,7 +4,7 @@ use crate::options::Target;
 use miette::{IntoDiagnostic, Result, bail};
 use std::path::PathBuf;
 use std::time::Duration;
-use tickweir_client::writer::Claim;
+use tickweir_client::writer::{Claim, Inlets};
 use tickweir_client::{Error, Market, WriterState};
 use tickweir_journal::InputRing;
 use tickweir_pipeline::end_unfinished_day;
@@ -56,7 +56,7 @@ fn end_running(mut market: Market, lineage: u64) -> Result<()> {
 
 pub fn clean(target: Target) -> Result<()> {
     let claim = Claim::take(&target.load()?.instance).into_diagnostic()?;
-    if InputRing::has_unwritten(&claim) {
+    if InputRing::has_unwritten(&claim) || Inlets::left_behind(&claim).rows {
         bail!(
             "the last run left inputs that are not in its journal yet; start it again, or use `tickweir end-day`"
         );

@@ -2,13 +2,13 @@
 
 use crate::options::{Target, duration, stop_on_signal};
 use crate::{run, status, stdout_error};
-use miette::{IntoDiagnostic, Result};
+use miette::{IntoDiagnostic, Result, ensure};
 use std::fmt::Write as _;
 use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
-use tickweir_client::writer::Claim;
+use tickweir_client::writer::{Claim, Inlets};
 use tickweir_client::{Market, Producer};
 use tickweir_pipeline::{Control, Pacer, Pipeline, Speed};
 use tickweir_schema::{Flow, Row, Timestamp, Trade};
@@ -37,7 +37,13 @@ pub fn run(args: Args) -> Result<()> {
     config.shm_budget.get_or_insert(SHM_BUDGET);
     config.recipe.default_max_symbols(4_096);
     // Made-up ticks must never reach a real journal, or mix with a real feed.
-    (config.journal.enabled, config.szse) = (false, Vec::new());
+    (config.journal.enabled, config.szse, config.kdb) = (false, Vec::new(), None);
+    let left = Inlets::left_behind(&Claim::take(&config.instance).into_diagnostic()?);
+    ensure!(
+        !left.rows && !left.producers,
+        "instance `{}` has a feed that waits for `tickweir run`; give the demo another --instance",
+        config.instance
+    );
     let (pipeline, control) = (Pipeline::new(config)?, stop_on_signal()?);
     let instance = &pipeline.config().instance;
     let _off_pinned_cores = pipeline.keep_off_pinned_cores()?;

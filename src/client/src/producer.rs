@@ -254,8 +254,10 @@ impl Producer {
         let (mut backoff, start) = (Backoff::default(), Instant::now());
         while !self.has_slots(slots) {
             if backoff.is_sleeping() {
+                // Asked before and after, since a writer lets go only once it has made another.
+                let had_writer = self.segment.is_locked(WRITER_LOCK);
                 self.follow_segment()?;
-                if !self.segment.is_locked(WRITER_LOCK) && !self.has_slots(slots) {
+                if !had_writer && !self.segment.is_locked(WRITER_LOCK) && !self.has_slots(slots) {
                     return Err(Error::WriterGone);
                 }
                 if start.elapsed() > timeout {
@@ -277,7 +279,7 @@ impl Producer {
             Err(Error::NotRunning(_)) => return Ok(()),
             claimed => claimed?,
         };
-        let mut position = self.segment.load(self.ring.tail());
+        let mut position = self.ring.first_waiting(&self.segment);
         let tail = segment.load(ring.tail());
         if (head - tail) + (self.head - position) > SLOTS {
             return Ok(());
@@ -290,6 +292,15 @@ impl Producer {
         }
         (self.segment, self.ring, self.head, self.known_tail) = (segment, ring, head, tail);
         Ok(())
+    }
+}
+
+impl Drop for Producer {
+    fn drop(&mut self) {
+        // Rows in a deleted ring would go with this handle. Only `flush` can report a failure.
+        if self.head != self.segment.load(self.ring.tail()) {
+            let _ = self.follow_segment();
+        }
     }
 }
 

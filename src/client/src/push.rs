@@ -82,6 +82,17 @@ impl PushRing {
         self.tail() + 3
     }
 
+    /// The word that holds the position up to which records are in the input, freed or not.
+    #[inline]
+    pub fn journalled(self) -> usize {
+        self.tail() + 4
+    }
+
+    /// The position of the first record that no pipeline has taken.
+    pub fn first_waiting(self, segment: &Segment) -> u64 {
+        segment.load(self.tail()).max(segment.load(self.journalled()))
+    }
+
     /// The position after the last record.
     pub fn head(self, segment: &Segment) -> u64 {
         let (mut head, mut record) = (segment.load(self.tail()), record_buffer());

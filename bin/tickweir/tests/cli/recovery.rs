@@ -150,6 +150,35 @@ fn deleted_segments_are_made_again_and_everyone_carries_on() {
 }
 
 #[test]
+fn rows_in_a_deleted_ring_follow_their_producer_even_if_it_only_closes() {
+    let scene = Scene::new("");
+    let pipeline = scene.run();
+    let mut producer = scene.producer();
+    pipeline.stop();
+    producer.push_tick(&name("600000.SH"), &trade(1)).unwrap();
+    scene.segments().iter().for_each(|segment| std::fs::remove_file(segment).unwrap());
+    let _pipeline = scene.run();
+    drop(producer);
+    assert_eq!(next_row(&mut scene.subscribe::<Flow>()).buy_count[0], 1);
+}
+
+#[test]
+fn neither_clean_nor_the_demo_takes_rows_that_wait_for_the_next_start() {
+    let scene = Scene::new("");
+    let pipeline = scene.run();
+    let mut producer = scene.producer();
+    pipeline.stop();
+    scene.refuses("demo --duration 1ms @", &["another --instance"]);
+    producer.push_tick(&name("600000.SH"), &trade(1)).unwrap();
+    drop(producer);
+    scene.refuses("demo --duration 1ms @", &["another --instance"]);
+    scene.refuses("clean @", &["not in its journal yet"]);
+    scene.output("end-day @");
+    scene.output("clean @");
+    assert_eq!(column(&scene.output("replay data --print trade"), "qty"), ["100"]);
+}
+
+#[test]
 fn a_disk_that_refuses_writes_stops_intake_and_loses_nothing() {
     let scene = Scene::new("tables = ['flow']");
     // The limit on file size is lowered once the segments exist. The journal then meets it.

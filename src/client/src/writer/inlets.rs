@@ -20,6 +20,13 @@ pub struct Pushed<'a> {
 const NEXT_TAIL: usize = 1;
 const INPUT_MARK: usize = 2;
 
+#[derive(Default)]
+pub struct LeftBehind {
+    /// Whether pushed rows wait for the next start.
+    pub rows: bool,
+    pub producers: bool,
+}
+
 pub struct Inlets {
     segment: Segment,
     /// Per ring: how far records have been read. They are freed a batch later.
@@ -62,6 +69,29 @@ impl Inlets {
         })
     }
 
+    /// What a stopped pipeline has left in the instance's rings.
+    pub fn left_behind(claim: &Claim) -> LeftBehind {
+        let path = claim.instance().path(push::PART);
+        let segment = Segment::open(&path, Access::ReadWrite, push::SIGNATURE).ok().flatten();
+        let Some(segment) = segment.filter(|segment| segment.words().len() == push::WORDS) else {
+            return LeftBehind::default();
+        };
+        let mut rings = (0..push::RINGS).map(PushRing);
+        let has_rows = |ring: PushRing| {
+            segment.load(ring.disposable()) == 0
+                && ring.head(&segment) > ring.first_waiting(&segment)
+        };
+        LeftBehind {
+            rows: rings.clone().any(has_rows),
+            producers: rings.any(|ring| segment.is_locked(ring.lock())),
+        }
+    }
+
+    /// False once somebody has deleted the segment.
+    pub fn is_current(&self) -> bool {
+        self.segment.is_current()
+    }
+
     /// Settles a batch that a crash caught between [`Self::prepare`] and [`Self::release`]: it is
     /// skipped if the recovered input, `input_len` long, holds it, and is read again if not.
     pub fn recover(&mut self, input_len: u64) {
@@ -71,6 +101,7 @@ impl Inlets {
                 *position = self.segment.load(tail + NEXT_TAIL).max(*position);
             }
             self.segment.store(tail + NEXT_TAIL, *position);
+            self.segment.store(PushRing(ring).journalled(), *position);
             self.segment.store(tail, *position);
         }
     }
@@ -106,6 +137,13 @@ impl Inlets {
         let tail = PushRing(self.turn).tail();
         self.segment.store(tail + INPUT_MARK, input_len);
         self.segment.store(tail + NEXT_TAIL, self.positions[self.turn]);
+    }
+
+    /// Call once they are. If the segment is deleted after a crash, no restart can settle the batch,
+    /// and this keeps its producer from taking it to the new segment.
+    #[inline]
+    pub fn confirm(&self) {
+        self.segment.store(PushRing(self.turn).journalled(), self.positions[self.turn]);
     }
 
     /// Frees the selected ring's slots, once their records are in the input.

@@ -6,5 +6,5 @@ mod publisher;
 
 pub use crate::segment::{Access, Segment, Signature, prefetch_for_write};
 pub use claim::Claim;
-pub use inlets::{Inlets, Pushed};
+pub use inlets::{Inlets, LeftBehind, Pushed};
 pub use publisher::{Publisher, RingWriter};

@@ -92,7 +92,7 @@ pub(crate) fn run(pipeline: &Pipeline, control: &Control, until: Until) -> Resul
         let meter = today.day.meter.clone();
         if outcome == Outcome::SegmentDeleted {
             lineage = Some(today.lineage);
-            live = live.rebuild(today)?;
+            live.rebuild(today)?;
             continue;
         }
         live.close_day(today, outcome)?;
@@ -226,13 +226,25 @@ impl Live<'_> {
         if Timestamp::now() >= end || until == Until::DayEnded {
             return Ok(Outcome::EndOfDay);
         }
-        let gateways = Gateways::start(&self.pipeline.config, &today.day, &self.ended)?;
+        let gateways = Gateways::start(&self.pipeline.config, &today.day, &self.ended);
+        // Housekeeping watches only the segments that were there when recovery ended.
+        if !self.has_segments() {
+            return Ok(Outcome::SegmentDeleted);
+        }
+        let gateways = gateways?;
         let pinned = self.cores.pin(0)?;
         self.control.ready.store(true, Relaxed);
         let outcome = self.take_input(today, end, &gateways)?;
         drop((pinned, gateways));
         self.take_waiting_rows(today)?;
         Ok(outcome)
+    }
+
+    fn has_segments(&self) -> bool {
+        let input = self.claim.instance().path(tickweir_journal::InputRing::PART);
+        self.claim.is_current()
+            && self.intake.inlets.is_current()
+            && (self.store.is_none() || input.exists())
     }
 
     /// The hot loop.
@@ -343,7 +355,7 @@ impl Live<'_> {
     }
 
     /// Prepares to make the segments again from the journal.
-    fn rebuild(mut self, today: Today) -> Result<Self> {
+    fn rebuild(&mut self, today: Today) -> Result<()> {
         let cause = "a segment in /dev/shm was deleted (systemd's RemoveIPC does so at logout)";
         if today.journal.is_none() {
             self.close_day(today, Outcome::Stop)?;
@@ -351,20 +363,13 @@ impl Live<'_> {
         }
         tracing::warn!("{cause}; making it again from the journal");
         self.close_day(today, Outcome::Stop)?;
-        let Self { pipeline, control, cores, store, intake, ended, previous, mut claim } = self;
-        drop(intake);
-        if !claim.is_current() {
-            claim = Claim::take(&pipeline.config.instance)?;
+        if !self.claim.is_current() {
+            self.claim = Claim::take(&self.pipeline.config.instance)?;
         }
-        Ok(Self {
-            pipeline,
-            control,
-            cores,
-            store,
-            intake: open_intake(pipeline, &claim)?,
-            ended,
-            previous,
-            claim,
-        })
+        // The old rings are held until the new are there, so no producer finds the writer gone.
+        if !self.intake.inlets.is_current() {
+            self.intake = open_intake(self.pipeline, &self.claim)?;
+        }
+        Ok(())
     }
 }

@@ -69,8 +69,10 @@ impl Intake {
                 break;
             }
         }
-        // A crash between these two leaves enough for `Inlets::recover` to tell which side it was.
+        // A crash among these leaves enough for `Inlets::recover` to tell which side it was.
         self.inlets.prepare(day.recorder.position());
+        day.recorder.commit()?;
+        self.inlets.confirm();
         day.commit(timing)?;
         self.inlets.release();
         Ok(())

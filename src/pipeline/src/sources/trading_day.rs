@@ -6,6 +6,8 @@
 
 use crate::day::Day;
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Write;
 use std::path::Path;
 use tickweir_journal::DayJournal;
 use tickweir_schema::{Tick, Timestamp};
@@ -50,7 +52,11 @@ impl Ended {
     }
 
     pub fn save(&self, dir: &Path) -> std::io::Result<()> {
-        std::fs::write(dir.join(FILE), toml::to_string(self).expect("plain numbers"))
+        // Synced before the seal, or after a power cut the next day would take these ticks again.
+        let mut file = File::create(dir.join(FILE))?;
+        file.write_all(toml::to_string(self).expect("plain numbers").as_bytes())?;
+        file.sync_all()?;
+        File::open(dir)?.sync_all()
     }
 }
 
