@@ -1,7 +1,7 @@
 //! `tickweir demo`: the live pipeline, a simulated feed and a strategy's view, in one process.
 
 use crate::options::{Target, duration, stop_on_signal};
-use crate::{run, status, stdout_error};
+use crate::{monitor, run, stdout_error};
 use miette::{IntoDiagnostic, Result, ensure};
 use std::fmt::Write as _;
 use std::io::{self, IsTerminal, Write};
@@ -9,7 +9,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 use tickweir_client::writer::{Claim, Inlets};
-use tickweir_client::{Market, Producer};
+use tickweir_client::{Instance, Producer};
+use tickweir_monitor::Reader;
 use tickweir_pipeline::{Control, Pacer, Pipeline, Speed};
 use tickweir_schema::{Flow, Row, Timestamp, Trade};
 use tickweir_simulator::{Settings, Simulator, Start};
@@ -47,6 +48,8 @@ pub fn run(args: Args) -> Result<()> {
     let (pipeline, control) = (Pipeline::new(config)?, stop_on_signal()?);
     let instance = &pipeline.config().instance;
     let _off_pinned_cores = pipeline.keep_off_pinned_cores()?;
+    let monitor = monitor::for_demo(&pipeline, &control)?;
+    let dashboard = format!("dashboard: http://{}/", monitor.address());
     // Whichever part ends first stops the others. The flags guard no data, so they are relaxed.
     let once_ready = |work: &dyn Fn() -> Result<()>| {
         while !control.ready.load(Relaxed) && !control.is_stopping() {
@@ -58,7 +61,8 @@ pub fn run(args: Args) -> Result<()> {
     };
     let outcome = thread::scope(|scope| {
         let feed = scope.spawn(|| once_ready(&|| feed(instance.as_str(), args.rate, &control)));
-        let view = scope.spawn(|| once_ready(&|| view(instance.as_str(), args.duration, &control)));
+        let view =
+            scope.spawn(|| once_ready(&|| view(instance, &dashboard, args.duration, &control)));
         let served = run::serve(&pipeline, &control);
         control.stop.store(true, Relaxed);
         let others = [feed, view].map(|part| part.join().expect("the demo's threads do not panic"));
@@ -93,8 +97,13 @@ fn feed(instance: &str, rate: u64, control: &Control) -> Result<()> {
     Ok(())
 }
 
-fn view(instance: &str, duration: Option<Duration>, control: &Control) -> Result<()> {
-    let mut market = Market::connect(instance).into_diagnostic()?;
+fn view(
+    instance: &Instance,
+    dashboard: &str,
+    duration: Option<Duration>,
+    control: &Control,
+) -> Result<()> {
+    let mut reader = Reader::connect(instance).into_diagnostic()?;
     let (start, on_terminal) = (Instant::now(), io::stdout().is_terminal());
     let period = Duration::from_millis(if on_terminal { 250 } else { 1_000 });
     let mut next_frame = period;
@@ -104,7 +113,7 @@ fn view(instance: &str, duration: Option<Duration>, control: &Control) -> Result
         let is_last = duration.is_some_and(|duration| elapsed >= duration);
         if is_last || elapsed >= next_frame {
             let clear = if on_terminal { "\x1b[H\x1b[2J" } else { "" };
-            writeln!(io::stdout(), "{clear}{}", frame(&mut market, elapsed)?)
+            writeln!(io::stdout(), "{clear}{}\n\n{dashboard}\n", frame(&mut reader, elapsed)?)
                 .map_err(stdout_error)?;
             next_frame = elapsed + period;
         }
@@ -115,18 +124,17 @@ fn view(instance: &str, duration: Option<Duration>, control: &Control) -> Result
     Ok(())
 }
 
-fn frame(market: &mut Market, elapsed: Duration) -> Result<String> {
-    let status = market.status().into_diagnostic()?;
+fn frame(reader: &mut Reader, elapsed: Duration) -> Result<String> {
+    let reading = reader.read().into_diagnostic()?;
+    let (market, status) = (&mut reader.market, &reading.status);
     let per_second = |count: u64| (count as f64 / elapsed.as_secs_f64()) as u64;
-    let ticks =
-        status.counters.iter().find(|(name, _)| name == "ticks").map_or(0, |(_, count)| *count);
     let trades =
         status.rows.iter().find(|(table, _)| [Flow::TABLE, Trade::TABLE].contains(&table.as_str()));
     let mut text = format!(
         "tickweir demo, instance `{}`: {} stocks, {} ticks/s, {} trades/s\n\n",
         market.instance(),
         status.symbols,
-        per_second(ticks),
+        per_second(reading.counter("ticks")),
         per_second(trades.map_or(0, |(_, rings)| rings.iter().sum())),
     );
     // A configuration may leave `flow` out, or replace it.
@@ -149,5 +157,5 @@ fn frame(market: &mut Market, elapsed: Duration) -> Result<String> {
             (market.symbols().name(flow.sym), flow.net_inflow(), flow.total_amount);
         let _ = writeln!(text, "{name:<16}{inflow:>18}{turnover:>18}{buys:>12}{sells:>12}");
     }
-    Ok(text + "\n" + &status::latency_table(&status::latencies(market)?))
+    Ok(text + "\n" + &reading.latency_table())
 }

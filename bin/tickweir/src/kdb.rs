@@ -20,6 +20,7 @@ pub fn beside<T>(
     let data_dir = config.journal.enabled.then(|| config.data_dir_or_default()).transpose()?;
     let data = data_dir.as_deref().map(|folder| (folder, kdb_journals(folder.to_owned())));
     let server = Server::bind(settings, &config.instance, data).into_diagnostic()?;
+    let server = server.counting_in(control.kdb_clients.clone());
     let drained = AtomicBool::new(false);
     // ORDER: `control`'s flags guard no data.
     let serve = || {

@@ -4,8 +4,10 @@ mod analytics;
 mod day;
 mod db;
 mod demo;
+mod doctor;
 mod journal;
 mod kdb;
+mod monitor;
 mod options;
 mod output;
 mod replay;
@@ -15,9 +17,9 @@ mod status;
 mod tail;
 mod verify;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use miette::{GraphicalReportHandler, GraphicalTheme, Report};
-use std::io::{self, ErrorKind, IsTerminal};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
 
 #[global_allocator]
@@ -40,8 +42,10 @@ enum Command {
     Replay(replay::Args),
     /// Print a table's rows from shared memory as CSV
     Tail(tail::Args),
-    /// Show a pipeline's state, row counts, counters and latencies
+    /// Show a pipeline's health, row counts, counters and latencies
     Status(status::Args),
+    /// Check a configuration and this host, and say how to mend each finding
+    Doctor(doctor::Args),
     /// Compare rebuilt order books with the exchange's snapshots
     Verify(verify::Args),
     /// Simulate a market: as files, as an SZSE gateway, or pushed into a pipeline
@@ -58,6 +62,8 @@ enum Command {
     Sql(db::Args),
     /// Free the shared memory of a pipeline that is not running
     Clean(options::Target),
+    /// Print a script that completes this command in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
@@ -69,6 +75,7 @@ fn main() -> ExitCode {
         Command::Replay(args) => replay::run(args),
         Command::Tail(args) => tail::run(args),
         Command::Status(args) => status::run(args),
+        Command::Doctor(args) => doctor::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Simulate(args) => simulate::run(args),
         Command::Analytics(args) => analytics::run(args),
@@ -77,6 +84,7 @@ fn main() -> ExitCode {
         Command::History(args) => db::run("history", args),
         Command::Sql(args) => db::run("sql", args),
         Command::Clean(target) => day::clean(target),
+        Command::Completions { shell } => complete(shell),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -96,6 +104,13 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn complete(shell: clap_complete::Shell) -> miette::Result<()> {
+    // Into memory, since the generator panics if it cannot write.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "tickweir", &mut script);
+    io::stdout().write_all(&script).map_err(stdout_error)
 }
 
 /// Standard output was closed, as by `| head`. That is no failure.

@@ -28,7 +28,9 @@ pub fn run(args: Args) -> miette::Result<()> {
     let pipeline = Pipeline::new(config)?;
     let (instance, cores) = (&pipeline.config().instance, pipeline.pinned_cores()?);
     tracing::info!("starting instance `{instance}`: {journal}, pinned cores {cores:?}");
-    let summary = serve(&pipeline, &stop_on_signal()?)?;
+    let control = stop_on_signal()?;
+    let _monitor = crate::monitor::as_configured(&pipeline, &control)?;
+    let summary = serve(&pipeline, &control)?;
     tracing::info!("stopped after {summary}");
     Ok(())
 }

@@ -10,7 +10,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use tickweir_client::{Backoff, Sequencing};
@@ -29,6 +29,15 @@ pub struct Progress {
     pub written: AtomicU64,
     /// These survive a power cut.
     pub synced: AtomicU64,
+    writer: OnceLock<Weak<Shared>>,
+}
+
+impl Progress {
+    /// What the input ring holds and what it can hold, while a journal is being written.
+    pub fn ring_bytes(&self) -> Option<(u64, u64)> {
+        let ring = &self.writer.get()?.upgrade()?.ring;
+        Some((ring.load(HEAD).saturating_sub(ring.load(TAIL)), ring.capacity()))
+    }
 }
 
 /// A thread's work, which says how long to pause before it is done again.
@@ -129,6 +138,7 @@ impl Writer {
         let (closing, failed, failure) = Default::default();
         let shared =
             Arc::new(Shared { ring, file, path, id: end.id, progress, closing, failed, failure });
+        shared.progress.writer.get_or_init(|| Arc::downgrade(&shared));
         shared.write_all().map_err(|error| shared.disk_error(error))?;
         let spawn = |name: &str, step: Step| {
             let own = shared.clone();

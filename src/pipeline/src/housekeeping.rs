@@ -1,6 +1,7 @@
 //! The slow work that the hot threads are spared: faulting pages in, the heartbeat, and statistics.
 
 use crate::meter::{Counter, Meter};
+use crate::vitals::Vitals;
 use hdrhistogram::serialization::{Serializer, V2Serializer};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -29,12 +30,14 @@ impl Housekeeping {
         pool.replenish();
         let work = move || {
             let (mut published_at, mut running) = (Instant::now(), true);
+            let mut vitals = Vitals::default();
             while running {
                 running = stopped.recv_timeout(REPLENISH_EVERY) == Err(RecvTimeoutError::Timeout);
                 pool.replenish();
                 if let Some(publisher) = &publisher
                     && (!running || published_at.elapsed() >= PUBLISH_EVERY)
                 {
+                    vitals.measure(&meter);
                     publish(&meter, publisher);
                     found_deleted.store(publisher.is_deleted(), Relaxed);
                     published_at = Instant::now();

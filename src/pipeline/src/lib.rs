@@ -23,6 +23,7 @@ mod recorder;
 mod sequencer;
 mod sources;
 mod stages;
+mod vitals;
 
 pub use config::{Config, ConfigError, JournalSettings, Placement, Recipe, Threads, Wait};
 pub use consumer::{Consumer, ConsumerError, Output};

@@ -3,6 +3,7 @@
 //! They order no other memory, so every access is relaxed.
 
 use crate::config::StageName;
+use crate::vitals::Pulses;
 use hdrhistogram::Histogram;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -26,6 +27,8 @@ counters! {
     /// Records of any kind, as the journal counts them.
     Inputs "inputs",
     Ticks "ticks",
+    SseTicks "sse_ticks",
+    SzseTicks "szse_ticks",
     Rows "rows",
     Rejected "rejected",
     RejectedInvalid "rejected_invalid",
@@ -47,8 +50,22 @@ counters! {
     BookAnomalies "book_anomalies",
     /// Wall-clock nanoseconds, to the nearest timer.
     LastInputTime "last_input_time",
+    /// Wall-clock nanoseconds, to the nearest heartbeat. A recovery counts as input.
+    LastSseTime "last_sse_time",
+    LastSzseTime "last_szse_time",
+    LastRowTime "last_row_time",
+    /// How long the slowest thread has been stuck.
+    StalledMs "stalled_ms",
+    InputRingUsed "input_ring_used",
+    /// Zero if there is no journal.
+    InputRingBytes "input_ring_bytes",
+    JournalLagMs "journal_lag_ms",
     JournalWritten "journal_written",
     JournalSynced "journal_synced",
+    KdbClients "kdb_clients",
+    /// Gateways whose real-time port is not logged on now.
+    GatewaysDown "gateways_down",
+    GatewaysUp "gateways_up",
     GatewayConnects "gateway_connects",
     GatewayDisconnects "gateway_disconnects",
     GatewayBadFrames "gateway_bad_frames",
@@ -80,6 +97,7 @@ pub(crate) struct Meter {
     counters: [AtomicU64; Counter::ALL.len()],
     histograms: [Mutex<Histogram<u64>>; Latency::NAMES.len()],
     pub journal: Arc<Progress>,
+    pub pulses: Pulses,
 }
 
 impl Default for Meter {
@@ -89,6 +107,7 @@ impl Default for Meter {
             counters: std::array::from_fn(|_| AtomicU64::new(0)),
             histograms: std::array::from_fn(|_| Mutex::new(histogram())),
             journal: Arc::default(),
+            pulses: Pulses::default(),
         }
     }
 }
@@ -123,6 +142,7 @@ impl Meter {
 
     pub fn get(&self, counter: Counter) -> u64 {
         match counter {
+            Counter::Ticks => self.get(Counter::SseTicks) + self.get(Counter::SzseTicks),
             Counter::JournalWritten => self.journal.written.load(Relaxed),
             Counter::JournalSynced => self.journal.synced.load(Relaxed),
             _ => self.counters[counter as usize].load(Relaxed),
@@ -143,10 +163,16 @@ impl Meter {
 }
 
 /// What a run did, over all its days.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Summary {
     pub days: u32,
     counts: [u64; Counter::ALL.len()],
+}
+
+impl Default for Summary {
+    fn default() -> Self {
+        Self { days: 0, counts: [0; _] }
+    }
 }
 
 impl Summary {

@@ -3,9 +3,11 @@
 mod analytics;
 mod days;
 mod demo;
+mod doctor;
 mod engines;
 mod journal_files;
 mod live;
+mod monitor;
 mod recovery;
 mod replay;
 mod simulate;

@@ -10,11 +10,14 @@ use crate::{Catalog, Error, Instance, WriterState};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
 use tickweir_schema::{Name, SymbolId, Timestamp};
 use zerocopy::{FromBytes, IntoBytes};
 
 /// Far enough ahead to hide a miss, and beyond the slot that readers are polling.
 const PREFETCH_SLOTS: u64 = 16;
+/// How long readers such as the monitor have to unmap a generation whose room is needed.
+const LETTING_GO: Duration = Duration::from_secs(3);
 
 /// What a generation inherits: how the previous day ended, for readers that did not see it end.
 #[derive(Default)]
@@ -63,6 +66,10 @@ impl Publisher {
             // With no room for two generations, the old one goes first. Its memory returns once
             // no reader has it mapped.
             claim.remove(&[layout::PART])?;
+            let start = Instant::now();
+            while Claim::check_room(catalog.bytes()).is_err() && start.elapsed() < LETTING_GO {
+                std::thread::sleep(Duration::from_millis(5));
+            }
         }
         let segment = claim.create(layout::PART, catalog.bytes(), layout::SIGNATURE)?;
         let mut text = catalog.to_string().into_bytes();

@@ -94,6 +94,7 @@ struct Keys {
     engine: IgnoredAny,
     function: IgnoredAny,
     history: IgnoredAny,
+    monitor: IgnoredAny,
     analytics: IgnoredAny,
     analytic: IgnoredAny,
 }

@@ -64,7 +64,8 @@ pub(crate) struct Sequencer {
     last_timer: Timestamp,
     held: u64,
     held_so_far: u64,
-    ticks: u64,
+    /// SSE's, then SZSE's.
+    ticks: [u64; 2],
     rows: u64,
     /// Copying a tick event is quicker than building one.
     blank: Event,
@@ -92,7 +93,7 @@ impl Sequencer {
             last_timer: Timestamp::NULL,
             held: 0,
             held_so_far: 0,
-            ticks: 0,
+            ticks: [0; 2],
             rows: 0,
             blank: Event::tick(Origin::default(), Tick::NULL),
             meter,
@@ -122,7 +123,8 @@ impl Sequencer {
 
     #[inline]
     pub fn report(&self) {
-        self.meter.set(Counter::Ticks, self.ticks);
+        self.meter.set(Counter::SseTicks, self.ticks[0]);
+        self.meter.set(Counter::SzseTicks, self.ticks[1]);
         self.meter.set(Counter::Rows, self.rows);
         self.meter.set(Counter::Held, self.held);
         self.meter.set(Counter::Reordered, self.held_so_far);
@@ -206,7 +208,7 @@ impl Sequencer {
         lane.next = lane.next.max(seq + 1);
         tick.incomplete = Flag::from(stock.incomplete);
         self.number += 1;
-        self.ticks += 1;
+        self.ticks[usize::from(stock.exchange == Exchange::SZSE)] += 1;
         let clock = lane.advance_clock(tick.time);
         *origin = Origin { number: self.number, clock, lane: stock.lane, channel: stock.channel };
         Some(())
@@ -396,7 +398,7 @@ impl Sequencer {
         stock.turnover = turnover;
         tick.incomplete = Flag::from(stock.incomplete || !lane.missing.is_empty());
         self.number += 1;
-        self.ticks += 1;
+        self.ticks[usize::from(stock.exchange == Exchange::SZSE)] += 1;
         let origin = Origin {
             number: self.number,
             clock: lane.advance_clock(tick.time),

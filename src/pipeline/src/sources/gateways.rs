@@ -13,7 +13,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use tickweir_client::{Producer, Sequencing};
 use tickweir_schema::{Name, Tick};
-use tickweir_szse::{Downstream, Note};
+use tickweir_szse::{Downstream, Note, Port};
 
 pub(super) struct Gateways {
     /// The flags guard no data, so they are relaxed.
@@ -31,7 +31,9 @@ impl Gateways {
             let mut producer = Producer::connect(config.instance.as_str(), Duration::ZERO)?;
             producer.set_sequencing(Sequencing::Gapless);
             let (stop, alarm) = (gateways.stop.clone(), day.alarm().clone());
+            day.meter.add(Counter::GatewaysDown, 1);
             let mut feed = Feed {
+                is_up: false,
                 producer,
                 stop: stop.clone(),
                 meter: day.meter.clone(),
@@ -68,6 +70,7 @@ impl Drop for Gateways {
 }
 
 struct Feed {
+    is_up: bool,
     producer: Producer,
     stop: Arc<AtomicBool>,
     meter: Arc<Meter>,
@@ -77,6 +80,14 @@ struct Feed {
 }
 
 impl Feed {
+    fn set_up(&mut self, is_up: bool) {
+        let counter = |is_up| if is_up { Counter::GatewaysUp } else { Counter::GatewaysDown };
+        if std::mem::replace(&mut self.is_up, is_up) != is_up {
+            self.meter.subtract(counter(!is_up), 1);
+            self.meter.add(counter(is_up), 1);
+        }
+    }
+
     #[inline]
     fn push(&mut self, name: &Name, tick: &Tick) {
         // A tick that is left out at a stop is asked for again at the next start.
@@ -107,6 +118,11 @@ impl Downstream for Feed {
             tracing::warn!("{}: {note}", self.address);
         } else if !matches!(note, Note::ResendAsked { .. }) {
             tracing::info!("{}: {note}", self.address);
+        }
+        if let Note::Connected { port: Port::RealTime }
+        | Note::Disconnected { port: Port::RealTime, .. } = note
+        {
+            self.set_up(matches!(note, Note::Connected { .. }));
         }
         match note {
             Note::Connected { .. } => self.meter.add(Counter::GatewayConnects, 1),

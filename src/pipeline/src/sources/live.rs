@@ -257,7 +257,7 @@ impl Live<'_> {
         let (mut idler, mut check) = (Idler::new(self.cores.wait), Every::<10>::default());
         // Reading the clock takes longer than a poll.
         let polls_between_checks = if self.cores.wait == Wait::Spin { 32 } else { 1 };
-        let mut quiet_checks = 0;
+        let (mut quiet_checks, pulse) = (0, today.day.meter.pulses.add());
         loop {
             for _ in 0..polls_between_checks {
                 if self.poll(today)? {
@@ -271,6 +271,8 @@ impl Live<'_> {
                 continue;
             }
             let (day, now) = (&mut today.day, Timestamp::now());
+            pulse.beat();
+            day.meter.set(Counter::KdbClients, self.control.kdb_clients.load(Relaxed));
             if today.has_rows && (quiet_checks < EAGER_TIMERS || quiet_checks % 10 == 0) {
                 if quiet_checks == 0 {
                     day.meter.set(Counter::LastInputTime, now.0 as u64);

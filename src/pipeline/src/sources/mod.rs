@@ -42,6 +42,8 @@ pub struct Control {
     /// Of a replay's input on disk.
     pub bytes_done: Arc<AtomicU64>,
     pub bytes_total: Arc<AtomicU64>,
+    /// Kept by the kdb+ server, and published among a live run's counters.
+    pub kdb_clients: Arc<AtomicU64>,
 }
 
 impl Control {

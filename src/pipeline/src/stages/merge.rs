@@ -206,8 +206,9 @@ impl Merge {
         mut idler: Idler,
         alarm: &Alarm,
     ) -> Result<()> {
-        let mut ended = 0;
+        let (mut ended, pulse) = (0, self.meter.pulses.add());
         while ended < inputs.len() && !alarm.is_raised() {
+            pulse.beat();
             let mut heard = false;
             ended = 0;
             for (reporter, input) in inputs.iter_mut().enumerate() {

@@ -154,7 +154,9 @@ impl Worker {
         alarm: &Alarm,
     ) {
         let (mut events, mut up_to) = (Vec::with_capacity(BATCH), 0);
+        let pulse = self.meter.pulses.add();
         while !alarm.is_raised() {
+            pulse.beat();
             let mut sample = None;
             match input.take(BATCH as u64) {
                 Err(Polling::Shutdown) => return,

@@ -19,7 +19,8 @@ use logging::Logging;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 use tickweir_client::{Instance, Market, Producer, WriterState};
@@ -41,6 +42,7 @@ pub struct Server {
     instance: Instance,
     /// The log's folder, and what it is refilled from.
     log: Option<(PathBuf, Journals)>,
+    client_count: Arc<AtomicU64>,
 }
 
 impl Server {
@@ -74,7 +76,12 @@ impl Server {
         let address = listener.local_addr().map_err(failed)?;
         tracing::info!("kdb+ clients can connect to {address}");
         let (config, instance) = (config.clone(), instance.clone());
-        Ok(Self { listener, address, config, users, instance, log })
+        Ok(Self { listener, address, config, users, instance, log, client_count: Arc::default() })
+    }
+
+    /// Keeps the number of connected clients in `client_count`.
+    pub fn counting_in(self, client_count: Arc<AtomicU64>) -> Self {
+        Self { client_count, ..self }
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -84,7 +91,7 @@ impl Server {
     /// Waits for the pipeline, and serves until `stop`, which is set once the pipeline has drained.
     /// Subscribers then get their last rows.
     pub fn serve(self, stop: &AtomicBool) -> Result<(), Error> {
-        let Self { listener, address, config, users, instance, log } = self;
+        let Self { listener, address, config, users, instance, log, client_count } = self;
         let Some((market, producer)) = await_pipeline(&instance, stop)? else { return Ok(()) };
         let tables = {
             let in_use = market.catalog().tables.iter().filter(|spec| spec.rings > 0 || spec.input);
@@ -99,6 +106,7 @@ impl Server {
             address,
             config,
             users,
+            client_count,
             warnings: Warnings { since: Instant::now(), count: 0 },
         };
         running.run()?;
@@ -142,6 +150,7 @@ struct Running<'a> {
     users: Users,
     hub: Hub<'a>,
     intake: Intake,
+    client_count: Arc<AtomicU64>,
     warnings: Warnings,
 }
 
@@ -242,6 +251,8 @@ impl Running<'_> {
                 client.close();
             }
         }
+        // ORDER: only a statistic.
+        self.client_count.store(self.hub.outlet.clients.numbered().count() as u64, Relaxed);
         self.hub.mark_log();
         self.hub.watch_day()
     }
