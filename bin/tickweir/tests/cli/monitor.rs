@@ -230,7 +230,8 @@ fn metrics_count_what_went_wrong_and_health_follows_the_feed() {
         ("feed_rows_total{feed=\"sse\"}", 3.0),
         ("feed_rows_total{feed=\"szse\"}", 0.0),
         ("table_rows_total{table=\"trade\"}", 2.0),
-        ("connections{kind=\"producer\"}", 2.0),
+        // The gateway's, the kdb+ server's and ours.
+        ("connections{kind=\"producer\"}", 3.0),
         ("gateways_down", 1.0),
         ("journal_sync_lag_seconds", 0.0),
         ("feed_stale{feed=\"sse\"}", 1.0),
