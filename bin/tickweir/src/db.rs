@@ -16,6 +16,17 @@ pub struct Args {
     arguments: Vec<OsString>,
 }
 
+/// The command line, with `help sql` turned into `sql --help`, which only `tickweir-db` can answer.
+pub fn command_line() -> Vec<OsString> {
+    let mut words: Vec<_> = std::env::args_os().collect();
+    if matches!(&words[..], [_, help, of, ..] if help == "help" && (of == "history" || of == "sql"))
+    {
+        words.remove(1);
+        words.push("--help".into());
+    }
+    words
+}
+
 /// Becomes the `tickweir-db` beside this program, or else the one on `PATH`.
 pub fn run(subcommand: &str, args: Args) -> miette::Result<()> {
     let beside = std::env::current_exe().map(|this| this.with_file_name(PROGRAM));
@@ -23,7 +34,7 @@ pub fn run(subcommand: &str, args: Args) -> miette::Result<()> {
     let error = Command::new(&program).arg(subcommand).args(args.arguments).exec();
     Err(match error.kind() {
         ErrorKind::NotFound => miette!(
-            help = "build it with `cargo build --release -p tickweir-db`",
+            help = "install it with `cargo install --locked --path bin/tickweir-db`",
             "`tickweir {subcommand}` needs {PROGRAM}, which is neither beside tickweir nor on PATH"
         ),
         _ => miette!("cannot run {}: {error}", program.display()),

@@ -67,7 +67,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let command = Cli::parse_from(db::command_line()).command;
     tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).init();
     let outcome = match command {
         Command::Demo(args) => demo::run(args),
@@ -98,7 +98,7 @@ fn main() -> ExitCode {
             let (handler, mut text) =
                 (GraphicalReportHandler::new_themed(theme).with_wrap_lines(false), String::new());
             match handler.render_report(&mut text, report.as_ref()) {
-                Ok(()) => eprint!("{text}"),
+                Ok(()) => text.lines().for_each(|line| eprintln!("{}", clipped(line))),
                 Err(_) => eprintln!("{report}"),
             }
             ExitCode::FAILURE
@@ -111,6 +111,13 @@ fn complete(shell: clap_complete::Shell) -> miette::Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "tickweir", &mut script);
     io::stdout().write_all(&script).map_err(stdout_error)
+}
+
+/// An error quotes the lines round its place, and a generated file may be all one line.
+fn clipped(line: &str) -> String {
+    const MOST: usize = 1_000;
+    let cut = line.char_indices().nth(MOST);
+    cut.map_or_else(|| line.to_owned(), |(end, _)| format!("{}...", &line[..end]))
 }
 
 /// Standard output was closed, as by `| head`. That is no failure.

@@ -96,6 +96,7 @@ pub enum Wait {
 #[serde(default, deny_unknown_fields)]
 pub struct Placement {
     pub threads: Option<Threads>,
+    #[serde(deserialize_with = "shard_count")]
     pub shards: Option<std::num::NonZeroU8>,
     pub pin: Option<bool>,
     /// One for each thread: the sequencer's, each shard's in turn, then the engines'.
@@ -112,4 +113,11 @@ impl Placement {
         let default = || if self.shards() == 1 { Threads::one() } else { Threads::sharded() };
         self.threads.clone().unwrap_or_else(default)
     }
+}
+
+fn shard_count<'de, D: serde::Deserializer<'de>>(
+    value: D,
+) -> Result<Option<std::num::NonZeroU8>, D::Error> {
+    let count = serde::Deserialize::deserialize(value);
+    count.map(Some).map_err(|_| serde::de::Error::custom("`shards` must be from 1 to 255"))
 }

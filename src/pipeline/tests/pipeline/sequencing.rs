@@ -157,3 +157,13 @@ fn an_impossible_tick_uses_up_its_number_and_a_wild_number_loses_nothing() {
         assert_eq!(applied.len(), ticks.len());
     }
 }
+
+#[test]
+fn a_channel_remembers_a_million_numbers_and_lists_an_older_tick_as_rejected() {
+    let (symbols, ticks) = market(4);
+    let rejected_after = |newest| {
+        let arrived = [newest, 5].map(|seq| Tick { seq, ..ticks[0] });
+        sequence(&symbols, &arrivals(&arrived, Sequencing::Sparse)).1.len()
+    };
+    assert_eq!([1_000_005, 5 + (1 << 20), 5 + (1 << 31)].map(rejected_after), [0, 1, 1]);
+}

@@ -163,7 +163,9 @@ impl Survey<'_> {
                     missing.join(", ")
                 )
             }
-            None => "A [[layout]] in the configuration can map its columns".to_owned(),
+            None => "No known one is in the first 50 lines and 64 KiB. A [[layout]] in the \
+                 configuration can map its columns"
+                .to_owned(),
         };
         header.refuse(format!("unknown header `{}`. {hint}", header.listing()))
     }
