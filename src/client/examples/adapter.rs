@@ -39,7 +39,7 @@ fn main() -> Result<(), Error> {
     let mut producer = Producer::connect(&instance, Duration::from_secs(10))?;
     // This SDK subscribes by symbol, so its sequence numbers have holes.
     producer.set_sequencing(Sequencing::Sparse);
-    for (seq, qty) in [(10, 100), (14, 30_000), (15, 200)] {
+    for (seq, qty) in [(10, 100), (14, 150_000), (15, 60_000)] {
         let (code, price) = ("600519.SH", 1801.01);
         on_trade(
             &mut producer,

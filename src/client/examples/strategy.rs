@@ -11,6 +11,7 @@ fn main() -> Result<(), Error> {
     let instance = std::env::args().nth(1).unwrap_or("default".to_owned());
     let mut market = Market::connect_within(&instance, Duration::from_secs(10))?;
     let mut flow = market.subscribe::<Flow>()?;
+    eprintln!("watching flow");
     let mut announced = HashSet::new();
     loop {
         // On a core of your own, `poll` in place of `wait` never sleeps.
