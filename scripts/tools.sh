@@ -1,12 +1,14 @@
 # shellcheck shell=bash
 # Sourced by the other scripts, from the repository's root.
 
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
 install_packages() {
-    local as_root=()
-    ((EUID == 0)) || as_root=(sudo)
     echo "installing $*" >&2
-    "${as_root[@]}" apt-get update -qq >&2
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >&2
+    as_root apt-get update -qq >&2
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >&2
 }
 
 # Each argument is COMMAND:PACKAGE. Installs the Debian packages of the commands that are missing.
@@ -16,6 +18,15 @@ need_packages() {
         command -v "${pair%%:*}" >/dev/null || missing+=("${pair#*:}")
     done
     ((${#missing[@]} == 0)) || install_packages "${missing[@]}"
+}
+
+# Unpacks Debian's nats-server into target/, since installing it would start a service.
+need_nats() {
+    PATH=$PATH:/usr/sbin:$PWD/target/nats/usr/sbin
+    command -v nats-server >/dev/null && return
+    as_root apt-get update -qq >&2
+    mkdir -p target/nats
+    (cd target/nats && apt-get download -qq nats-server && dpkg-deb --extract nats-server_*.deb .) >&2
 }
 
 need_venv() {

@@ -61,6 +61,11 @@ impl Running {
         Process::spawn(run.stderr(Stdio::null()))
     }
 
+    /// Its data directory is `data`.
+    pub fn path(&self, name: &str) -> std::path::PathBuf {
+        self.dir.path().join(name)
+    }
+
     pub fn crash_and_restart(&mut self) {
         self.process.kill();
         self.process = Self::spawn(&self.dir);

@@ -145,6 +145,7 @@ fn dump(day: &DayJournal) -> Result<()> {
             }
             Record::Timer(wall) => writeln!(line, "timer,{}", zone.format(wall)),
             Record::EndOfDay => writeln!(line, "end_of_day"),
+            Record::Bookmark(_) => writeln!(line, "bookmark"),
             Record::Tick { tick, .. } => {
                 write!(line, "tick,").map(|()| ticks.row(tick.as_bytes(), &symbols, &mut line))
             }

@@ -1,6 +1,7 @@
 //! The command line: argument parsing and wiring only.
 
 mod analytics;
+mod bridge;
 mod day;
 mod db;
 mod demo;
@@ -21,6 +22,9 @@ use clap::{CommandFactory, Parser, Subcommand};
 use miette::{GraphicalReportHandler, GraphicalTheme, Report};
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
+use tracing::Level;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -54,6 +58,8 @@ enum Command {
     Analytics(analytics::Args),
     /// List, verify, dump or cut the journals of a data directory
     Journal(journal::Args),
+    /// Publish the journal to NATS JetStream, for pipelines on other hosts
+    Bridge(bridge::Args),
     /// End the day now: flush, tell the readers, and seal the journal
     EndDay(day::Args),
     /// Keep today queryable, and seal days as Parquet
@@ -68,7 +74,15 @@ enum Command {
 
 fn main() -> ExitCode {
     let command = Cli::parse_from(db::command_line()).command;
-    tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).init();
+    // The NATS client would repeat, at every attempt, what the bridge and the feed say once.
+    let targets =
+        Targets::new().with_default(Level::INFO).with_target("async_nats", LevelFilter::OFF);
+    tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .with_target(false)
+        .finish()
+        .with(targets)
+        .init();
     let outcome = match command {
         Command::Demo(args) => demo::run(args),
         Command::Run(args) => run::run(args),
@@ -80,6 +94,7 @@ fn main() -> ExitCode {
         Command::Simulate(args) => simulate::run(args),
         Command::Analytics(args) => analytics::run(args),
         Command::Journal(args) => journal::run(args),
+        Command::Bridge(args) => bridge::run(args),
         Command::EndDay(args) => day::end(args),
         Command::History(args) => db::run("history", args),
         Command::Sql(args) => db::run("sql", args),

@@ -53,6 +53,8 @@ pub enum Record<'a> {
     /// The wall clock.
     Timer(Timestamp),
     EndOfDay,
+    /// How far an outside feed has got, in its own terms. It affects no row.
+    Bookmark(&'a [u8]),
 }
 
 const DAY: u8 = 1;
@@ -61,6 +63,7 @@ const TICK: u8 = 3;
 const ROW: u8 = 4;
 const TIMER: u8 = 5;
 const END_OF_DAY: u8 = 6;
+const BOOKMARK: u8 = 7;
 /// In a tick's `detail`, above its sequencing.
 const SORTED: u8 = 0x80;
 
@@ -93,6 +96,7 @@ impl<'a> Record<'a> {
             Self::Row { table, row } => (ROW, 0, table.0, *row),
             Self::Timer(wall) => (TIMER, 0, 0, wall.as_bytes()),
             Self::EndOfDay => (END_OF_DAY, 0, 0, &[][..]),
+            Self::Bookmark(place) => (BOOKMARK, 0, 0, *place),
         };
         (Header { bytes: body.len() as u32, kind, detail, table }, body)
     }
@@ -112,6 +116,7 @@ impl<'a> Record<'a> {
             ROW if body.len() % 8 == 0 => Self::Row { table: TableId(header.table), row: body },
             TIMER => Self::Timer(Timestamp::read_from_bytes(body).ok()?),
             END_OF_DAY if body.is_empty() => Self::EndOfDay,
+            BOOKMARK if body.len() % 8 == 0 => Self::Bookmark(body),
             _ => return None,
         };
         Some((record, rest))

@@ -2,7 +2,7 @@
 
 use crate::error::{At, Result};
 use crate::format::{BATCH, FileHeader, FrameHeader, SEAL, write_frame};
-use crate::{DayStart, JournalError, Reader};
+use crate::{DayStart, JournalError, Reader, Record};
 use jiff::civil::Date;
 use std::fmt;
 use std::fs::{self, File, TryLockError};
@@ -47,6 +47,17 @@ impl DayJournal {
             .and_then(|file| file.read_exact_at(header.as_mut_bytes(), 0))
             .at(&path)?;
         Ok(header.id)
+    }
+
+    /// Whether any tick or pushed row has come. Timers and bookmarks start only then.
+    pub fn has_rows(&self) -> Result<bool> {
+        let mut reader = self.open()?;
+        while let Some(record) = reader.next_record()? {
+            if matches!(record, Record::Tick { .. } | Record::Timer(_) | Record::Bookmark(_)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether the day is over and its journal complete, judging by its two ends alone.
@@ -137,6 +148,13 @@ impl Store {
     pub fn remove(&self, day: &DayJournal) -> Result<()> {
         fs::rename(&day.dir, self.clear_draft()?).at(&day.dir)?;
         self.clear_draft().map(drop)
+    }
+
+    /// Keeps a journal under a name that is no day's, and gives the new path.
+    pub fn set_aside(&self, day: &DayJournal) -> Result<PathBuf> {
+        let aside = self.folder.join(format!("replaced-{day}-{:016x}", day.id()?));
+        fs::rename(&day.dir, &aside).and_then(|()| self.handle.sync_all()).at(&day.dir)?;
+        Ok(aside)
     }
 
     fn clear_draft(&self) -> Result<PathBuf> {

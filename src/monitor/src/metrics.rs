@@ -26,11 +26,18 @@ const PLAIN: &[(&str, &str, MetricType, &str)] = &[
         "Ticks applied after a later one of their stock.",
     ),
     ("book_anomalies", "book_anomalies", Counter, "Ticks that did not fit their book."),
-    ("gateways_down", "gateways_down", Gauge, "SZSE gateways that are not logged on."),
-    ("gateway_connects", "gateway_connects", Counter, "Logons to SZSE gateways."),
+    ("gateways_down", "gateways_down", Gauge, "SZSE gateways or JetStream feeds that are down."),
+    ("gateway_connects", "gateway_connects", Counter, "Logons to SZSE gateways or JetStream."),
     ("gateway_disconnects", "gateway_disconnects", Counter, "Lost or failed gateway connections."),
     ("gateway_bad_frames", "gateway_bad_frames", Counter, "Damaged frames from gateways."),
     ("gateway_resends", "gateway_resends", Counter, "Requests to gateways for lost ticks."),
+    ("jetstream_behind", "jetstream_behind_batches", Gauge, "Batches not yet read from JetStream."),
+    (
+        "jetstream_losses",
+        "jetstream_losses",
+        Counter,
+        "Days that JetStream had dropped, in whole or part.",
+    ),
 ];
 
 /// Upper bounds, in nanoseconds.
@@ -116,7 +123,8 @@ impl Out<'_> {
         for &(name, metric, kind, help) in PLAIN {
             self.single(metric, kind, help, counter(name))?;
         }
-        Ok(())
+        let help = "How far a downstream is behind its origin's clock.";
+        self.gauge("jetstream_lag_seconds", help, counter("jetstream_lag_ms") / 1e3)
     }
 
     fn tables(&mut self, reading: &Reading) -> fmt::Result {

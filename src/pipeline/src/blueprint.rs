@@ -114,8 +114,10 @@ impl Blueprint {
             };
             let events = [TableId::TICK, TableId::RESTORED, TableId::ORDER_FILL, TableId::REJECTED];
             let latest = rings > 0 && schema.key().is_some() && !events.contains(&id);
-            let input = (id == TableId::TICK && visible.contains(&id))
+            let takes_rows = (id == TableId::TICK && visible.contains(&id))
                 || self.row_inputs().any(|row| row == id);
+            // A downstream's rows are its origin's, so nothing may be pushed into it.
+            let input = takes_rows && config.jetstream.is_none();
             TableSpec { schema: schema.clone(), rings, slots: MIN_SLOTS, latest, input }
         };
         let mut catalog = Catalog {

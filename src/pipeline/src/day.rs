@@ -56,6 +56,8 @@ pub(crate) struct Day {
     committed_inputs: u64,
     uncommitted_row_bytes: usize,
     ended: bool,
+    /// The last one, and how many inputs other than symbols there were with it.
+    bookmark: (Vec<u8>, u64),
     stages: Stages,
     housekeeping: Housekeeping,
     publisher: Option<Arc<Publisher>>,
@@ -94,6 +96,7 @@ impl Day {
             committed_inputs: 0,
             uncommitted_row_bytes: 0,
             ended: false,
+            bookmark: (Vec::new(), 0),
             stages,
             housekeeping: Housekeeping::start(pool, meter.clone(), publisher.clone()),
             publisher,
@@ -148,6 +151,10 @@ impl Day {
             Record::EndOfDay => {
                 self.sequencer.end_day(&mut self.batch);
                 self.ended = true;
+            }
+            Record::Bookmark(place) => {
+                place.clone_into(&mut self.bookmark.0);
+                self.bookmark.1 = self.inputs - self.symbols.len() as u64;
             }
             Record::Symbol(_) => unreachable!("symbols go through `intern`"),
         }
@@ -253,6 +260,11 @@ impl Day {
 
     pub fn inputs(&self) -> u64 {
         self.inputs
+    }
+
+    /// The last bookmark, which is empty if there is none, and the ticks, rows and timers since.
+    pub fn bookmark(&self) -> (&[u8], u64) {
+        (&self.bookmark.0, self.inputs - self.symbols.len() as u64 - self.bookmark.1)
     }
 
     pub fn has_ended(&self) -> bool {

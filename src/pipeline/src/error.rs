@@ -19,6 +19,8 @@ pub enum Error {
     #[error(transparent)]
     Gateway(#[from] tickweir_szse::ClientError),
     #[error(transparent)]
+    JetStream(#[from] tickweir_jetstream::Error),
+    #[error(transparent)]
     Kdb(#[from] tickweir_kdb::Error),
     #[error("{0}")]
     Consumer(ConsumerError),

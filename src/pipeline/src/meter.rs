@@ -70,6 +70,11 @@ counters! {
     GatewayDisconnects "gateway_disconnects",
     GatewayBadFrames "gateway_bad_frames",
     GatewayResends "gateway_resends",
+    /// The age of the origin's last timer that has been applied.
+    JetStreamLagMs "jetstream_lag_ms",
+    /// Batches in the stream that have yet to be read.
+    JetStreamBehind "jetstream_behind",
+    JetStreamLosses "jetstream_losses",
 }
 
 /// A stage's time, from being handed a batch to passing it on; or the whole way to `flow`.

@@ -1,8 +1,10 @@
 //! What the tests of several crates share.
 
 mod allocations;
+mod nats;
 
 pub use allocations::{CountingAllocator, allocations};
+pub use nats::Nats;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -15,9 +17,13 @@ pub fn shared(relative: &str) -> Option<PathBuf> {
     if path.exists() {
         return Some(path);
     }
-    assert!(std::env::var_os("CI").is_none(), "../shared/{relative} is missing");
+    leave_out(&format!("../shared/{relative}"));
+    None
+}
+
+fn leave_out(needed: &str) {
+    assert!(std::env::var_os("CI").is_none(), "{needed} is missing");
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
     // Straight to the stream: the test harness would swallow `eprintln!`.
-    let _ = writeln!(std::io::stderr(), "left out: {test} (needs ../shared/{relative})");
-    None
+    let _ = writeln!(std::io::stderr(), "left out: {test} (needs {needed})");
 }

@@ -5,6 +5,7 @@ mod days;
 mod demo;
 mod doctor;
 mod engines;
+mod jetstream;
 mod journal_files;
 mod live;
 mod monitor;

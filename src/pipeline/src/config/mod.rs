@@ -20,6 +20,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tickweir_client::Instance;
 use tickweir_files::LayoutConfig;
+use tickweir_jetstream::{BridgeConfig, FeedConfig};
 use tickweir_kdb::KdbConfig;
 use tickweir_szse::ClientConfig;
 use toml::Spanned;
@@ -42,6 +43,8 @@ pub struct Config {
     pub layouts: Vec<LayoutConfig>,
     pub szse: Vec<ClientConfig>,
     pub kdb: Option<KdbConfig>,
+    pub bridge: Option<BridgeConfig>,
+    pub jetstream: Option<FeedConfig>,
     /// The tables that go to shared memory; `None` for all.
     pub(crate) published: Option<Vec<Spanned<String>>>,
     pub(crate) source: Source,
@@ -85,6 +88,8 @@ struct Keys {
     layout: Vec<LayoutConfig>,
     szse: Vec<ClientConfig>,
     kdb: Option<KdbConfig>,
+    bridge: Option<Spanned<BridgeConfig>>,
+    jetstream: Option<Spanned<FeedConfig>>,
     zone: IgnoredAny,
     max_symbols: IgnoredAny,
     sequencing: IgnoredAny,
@@ -133,6 +138,20 @@ impl Config {
         if let Some(kdb) = &mut keys.kdb {
             kdb.users = kdb.users.as_ref().map(|file| source.resolve(file));
         }
+        if let Some(bridge) = &mut keys.bridge {
+            bridge
+                .get_ref()
+                .check()
+                .map_err(|problem| source.error(Some(bridge.span()), problem))?;
+            bridge.get_mut().files().for_each(|file| *file = source.resolve(file));
+        }
+        if let Some(feed) = &mut keys.jetstream {
+            let alone = keys.szse.is_empty().then_some(());
+            (alone.ok_or("a pipeline that takes [jetstream] can take no [[szse]] too"))
+                .and(feed.get_ref().check())
+                .map_err(|problem| source.error(Some(feed.span()), problem))?;
+            feed.get_mut().files().for_each(|file| *file = source.resolve(file));
+        }
         Ok(Self {
             instance: source.convert(&keys.instance, str::parse)?.unwrap_or_default(),
             data_dir: keys.data_dir.map(|dir| source.resolve(&dir)),
@@ -145,6 +164,8 @@ impl Config {
             layouts: keys.layout,
             szse: keys.szse,
             kdb: keys.kdb,
+            bridge: keys.bridge.map(Spanned::into_inner),
+            jetstream: keys.jetstream.map(Spanned::into_inner),
             published: keys.tables,
             source,
         })

@@ -116,6 +116,34 @@ impl Recipe {
         KEYS.into_iter().find(|&key| self.canonical.get(key) != other.canonical.get(key))
     }
 
+    /// The first setting by which a table here would differ from the origin's of the same name.
+    pub(crate) fn conflict_with_origin(&self, origin: &Self) -> Option<String> {
+        let entries = |recipe: &Self, key: &str| {
+            let list = recipe.canonical.get(key).and_then(toml::Value::as_array).into_iter();
+            let mut tables: Vec<_> =
+                list.flatten().filter_map(toml::Value::as_table).cloned().collect();
+            // Only the origin loads a table's file.
+            tables.iter_mut().for_each(|table| drop(table.remove("file")));
+            tables
+        };
+        let differs = |&key: &&str| match key {
+            "max_symbols" => self.max_symbols() < origin.max_symbols(),
+            "table" => entries(self, key) != entries(origin, key),
+            "engine" | "function" => false,
+            _ => self.canonical.get(key) != origin.canonical.get(key),
+        };
+        // Either side may have engines and functions that the other lacks.
+        let namesake = |key| {
+            let (ours, theirs) = (entries(self, key), entries(origin, key));
+            let clash = ours.iter().find(|&our| {
+                theirs.iter().any(|their| their.get("name") == our.get("name") && their != our)
+            })?;
+            Some(format!("{key} {}", clash.get("name")?.as_str()?))
+        };
+        (KEYS.into_iter().find(differs).map(str::to_owned))
+            .or_else(|| ["function", "engine"].into_iter().find_map(namesake))
+    }
+
     pub fn max_symbols(&self) -> usize {
         self.keys.max_symbols.as_ref().map_or(16_384, |count| *count.as_ref())
     }

@@ -63,20 +63,31 @@ impl Source {
             }
             None => format!("{name}: {message}"),
         };
-        let text = Arc::new(NamedSource::new(name, without_passwords(&self.text).into()));
+        let text = Arc::new(NamedSource::new(name, without_secrets(&self.text).into()));
         ConfigError { message, text, span: span.map(Into::into) }
     }
 }
 
-/// A password has no place in the file, but one written there by mistake must not reach a log.
+/// A secret has no place in the file, but one written there by mistake must not reach a log.
 /// Every byte keeps its offset.
-fn without_passwords(text: &str) -> String {
-    let mask = |line: &str| match line.split_once("password") {
-        Some((before, rest)) if rest.trim_start().starts_with('=') => {
-            let hidden = rest.trim_end().len();
-            format!("{before}password{}{}", "*".repeat(hidden), &rest[hidden..])
+fn without_secrets(text: &str) -> String {
+    const KEYS: [&str; 6] = ["password", "pass", "token", "nkey", "seed", "credentials"];
+    let mask = |line: &str| {
+        let value = |key| {
+            let mut ends = line.match_indices(key).map(|(at, _)| at + str::len(key));
+            let end = ends.find(|&end| line[end..].trim_start().starts_with('='))?;
+            Some(end..line.trim_end().len())
+        };
+        // As in `"nats://user:password@host"`.
+        let in_address =
+            line.find(['"', '\'']).zip(line.rfind('@')).map(|(quote, at)| quote + 1..at);
+        let mut masked = line.to_owned();
+        for secret in KEYS.map(value).into_iter().chain([in_address]).flatten() {
+            if !secret.is_empty() {
+                masked.replace_range(secret.clone(), &"*".repeat(secret.len()));
+            }
         }
-        _ => line.to_owned(),
+        masked
     };
     text.split_inclusive('\n').map(mask).collect()
 }

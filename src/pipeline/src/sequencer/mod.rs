@@ -130,6 +130,11 @@ impl Sequencer {
         self.meter.set(Counter::Reordered, self.held_so_far);
     }
 
+    /// Null before the first.
+    pub fn last_timer(&self) -> Timestamp {
+        self.last_timer
+    }
+
     /// For each SZSE channel, the number up to which no tick is lacking.
     pub fn szse_complete(&self) -> Vec<(i32, i64)> {
         let complete = |lane: &Lane| lane.missing.first().unwrap_or(lane.next) - 1;

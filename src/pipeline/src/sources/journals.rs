@@ -78,6 +78,7 @@ fn replay_day(playback: &mut Playback, journal: &DayJournal) -> Result<()> {
                     day.submit(Record::Row { table: mapped, row: &copy });
                 }
                 Record::Timer(_) | Record::EndOfDay => day.submit(record),
+                Record::Bookmark(_) => {}
             }
         }
         day.commit(None)?;

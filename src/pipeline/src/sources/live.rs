@@ -1,5 +1,6 @@
 //! The live run: recover or start a day, take input until it ends, and begin the next.
 
+use super::downstream::{self, Downstream, Step};
 use super::gateways::Gateways;
 use super::pushed::Intake;
 use super::trading_day::{Ended, reached_by};
@@ -44,6 +45,8 @@ enum Outcome {
     Stop,
     EndOfDay,
     SegmentDeleted,
+    /// A downstream's origin has published the day afresh.
+    Replaced,
 }
 
 struct Live<'a> {
@@ -53,6 +56,7 @@ struct Live<'a> {
     store: Option<Store>,
     intake: Intake,
     ended: Ended,
+    downstream: Option<Downstream<'a>>,
     /// The last segment, held until the next is in its place.
     previous: Option<Arc<Publisher>>,
     claim: Claim,
@@ -83,8 +87,10 @@ pub(crate) fn run(pipeline: &Pipeline, control: &Control, until: Until) -> Resul
         .then(|| Ok::<_, crate::Error>(Store::lock(&config.data_dir_or_default()?)?))
         .transpose()?;
     let intake = open_intake(pipeline, &claim)?;
-    let ended = Ended::load(&store.as_ref().map(Store::days).transpose()?.unwrap_or_default());
-    let mut live = Live { pipeline, control, cores, store, intake, ended, previous: None, claim };
+    let days = store.as_ref().map(Store::days).transpose()?.unwrap_or_default();
+    let (ended, downstream) = (Ended::load(&days), Downstream::new(config, &days));
+    let mut live =
+        Live { pipeline, control, cores, store, intake, ended, downstream, previous: None, claim };
     let (mut summary, mut lineage) = (Summary::default(), None);
     loop {
         let Some(mut today) = live.open_day(lineage.take())? else { return Ok(summary) };
@@ -134,15 +140,20 @@ impl Live<'_> {
             .unwrap_or(Timestamp(i64::MAX))
     }
 
+    fn next_date(&self) -> Date {
+        let origins = self.downstream.as_ref().and_then(Downstream::awaited_date);
+        origins.unwrap_or_else(|| self.current_date())
+    }
+
     /// The unfinished day's journal, or a new one.
     fn choose_journal(&self, store: &Store) -> Result<DayJournal> {
-        let (pipeline, date) = (self.pipeline, self.current_date());
+        let (pipeline, date) = (self.pipeline, self.next_date());
         if let Some(journal) = resume::unfinished(store)? {
             let advice = "restore it, or first end the day with `tickweir end-day`";
             let same = resume::check_recipe(pipeline, &journal, journal.open()?.start(), advice);
             let is_empty = || {
                 Ok::<_, crate::Error>(
-                    !resume::has_rows(&journal)?
+                    !journal.has_rows()?
                         && !tickweir_journal::InputRing::has_unwritten(&self.claim),
                 )
             };
@@ -172,7 +183,7 @@ impl Live<'_> {
         }
         let lineage =
             reopened.as_ref().map_or_else(|| fastrand::u64(1..), |reopened| reopened.lineage);
-        let date = journal.as_ref().map_or_else(|| self.current_date(), |journal| journal.date);
+        let date = journal.as_ref().map_or_else(|| self.next_date(), |journal| journal.date);
         let reserved = reserved_bytes(&pipeline.config);
         if Claim::check_room(pipeline.shm_bytes()? - reserved).is_err() {
             self.previous = None;
@@ -200,7 +211,7 @@ impl Live<'_> {
                     return Ok(None);
                 }
             }
-            has_rows = resume::has_rows(journal)?;
+            has_rows = journal.has_rows()?;
             if has_rows {
                 tracing::info!("recovered {} inputs of {journal}", day.inputs());
             }
@@ -219,6 +230,12 @@ impl Live<'_> {
     fn serve(&mut self, today: &mut Today, until: Until) -> Result<Outcome> {
         if today.day.has_ended() {
             return Ok(Outcome::EndOfDay);
+        }
+        if self.downstream.is_some() {
+            return self.follow_origin(today);
+        }
+        if until == Until::Stopped {
+            downstream::leave_origin(&mut today.day)?;
         }
         // Rows that waited while the pipeline was down belong to this day, even if it is over.
         self.take_waiting_rows(today)?;
@@ -295,6 +312,50 @@ impl Live<'_> {
         }
     }
 
+    /// A downstream's hot loop. Timers and the end of a day that has rows are the origin's.
+    fn follow_origin(&mut self, today: &mut Today) -> Result<Outcome> {
+        if !self.has_segments() {
+            return Ok(Outcome::SegmentDeleted);
+        }
+        let (date, end, day) = (self.current_date(), self.end_of(today.day.date), &mut today.day);
+        let downstream = self.downstream.as_mut().expect("the caller has checked");
+        downstream.join(day, today.has_rows, date)?;
+        let _pinned = self.cores.pin(0)?;
+        self.control.ready.store(true, Relaxed);
+        let (mut idler, mut check) = (Idler::new(self.cores.wait), Every::<10>::default());
+        let pulse = day.meter.pulses.add();
+        loop {
+            match downstream.step(day)? {
+                Step::Idle => idler.idle(),
+                Step::Took => {
+                    today.has_rows = true;
+                    idler.reset();
+                }
+                Step::EndDay => return Ok(Outcome::EndOfDay),
+                Step::Replaced => return Ok(Outcome::Replaced),
+            }
+            if !check.is_due() {
+                continue;
+            }
+            let now = Timestamp::now();
+            pulse.beat();
+            day.meter.set(Counter::KdbClients, self.control.kdb_clients.load(Relaxed));
+            downstream.report(day, now);
+            // Even when empty, this reports a failed thread or disk.
+            day.commit(None)?;
+            if self.control.is_stopping() {
+                return Ok(Outcome::Stop);
+            } else if self.intake.inlets.end_of_day_requested() {
+                downstream.leave_day(day);
+                return Ok(Outcome::EndOfDay);
+            } else if now >= end && !today.has_rows {
+                return Ok(Outcome::EndOfDay);
+            } else if day.found_segment_deleted() {
+                return Ok(Outcome::SegmentDeleted);
+            }
+        }
+    }
+
     /// Runs a batch of pushed rows, and says whether there was one.
     #[inline(always)]
     fn poll(&mut self, today: &mut Today) -> Result<bool> {
@@ -325,19 +386,25 @@ impl Live<'_> {
         outcome: Outcome,
     ) -> Result<()> {
         // With no journal there is nothing to resume, so a stop flushes too.
-        if outcome == Outcome::EndOfDay || journal.is_none() {
+        if outcome == Outcome::EndOfDay || (outcome == Outcome::Stop && journal.is_none()) {
             day.end()?;
         }
         let state =
             if outcome == Outcome::EndOfDay { WriterState::DayEnded } else { WriterState::Stopped };
         if outcome == Outcome::EndOfDay {
             self.note_gateways_day(&day, journal.as_ref())?;
+            journal.iter().try_for_each(|journal| downstream::note_ended(&day, journal))?;
             tracing::info!("ended the day {} after {} inputs", day.date, day.inputs());
         }
         self.previous = day.close(state)?;
         match self.store.as_ref().zip(journal) {
             Some((store, journal)) if !has_rows && outcome == Outcome::EndOfDay => {
                 Ok(store.remove(&journal)?)
+            }
+            Some((store, journal)) if outcome == Outcome::Replaced => {
+                let aside = store.set_aside(&journal)?;
+                tracing::warn!("the journal of {journal} is kept in {}", aside.display());
+                Ok(())
             }
             _ => Ok(()),
         }

@@ -1,5 +1,6 @@
 //! Where records come from: producers and gateways, files, and journals.
 
+mod downstream;
 mod files;
 mod follower;
 mod gateways;

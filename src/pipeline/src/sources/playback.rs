@@ -149,6 +149,10 @@ impl<'a> Playback<'a> {
 pub(super) struct SymbolMap(Vec<SymbolId>);
 
 impl SymbolMap {
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
     #[inline(always)]
     pub fn map(&mut self, id: SymbolId, source: &Symbols, day: &mut Day) -> Result<SymbolId> {
         match self.0.get(id.index()) {

@@ -7,7 +7,7 @@ use jiff::ToSpan;
 use jiff::civil::Date;
 use std::sync::Arc;
 use tickweir_client::writer::Claim;
-use tickweir_journal::{DayJournal, DayStart, InputRing, Progress, Record, Store, Writer};
+use tickweir_journal::{DayJournal, DayStart, InputRing, Progress, Store, Writer};
 
 pub(super) fn day_start(pipeline: &Pipeline, files: u32) -> DayStart {
     DayStart {
@@ -60,22 +60,11 @@ pub fn end_unfinished_day(mut config: Config) -> Result<Option<DayJournal>> {
         pin: Some(false),
         ..Placement::default()
     };
-    (config.journal.enabled, config.szse) = (true, Vec::new());
+    (config.journal.enabled, config.szse, config.jetstream) = (true, Vec::new(), None);
     config.published = None;
     config.shm_budget = None;
     super::live::run(&Pipeline::new(config)?, &Control::default(), Until::DayEnded)?;
     Ok(Some(journal))
-}
-
-/// Whether any tick or pushed row has come. Timers start only then.
-pub(super) fn has_rows(journal: &DayJournal) -> Result<bool> {
-    let mut reader = journal.open()?;
-    while let Some(record) = reader.next_record()? {
-        if matches!(record, Record::Tick { .. } | Record::Timer(_)) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }
 
 /// A journal that is whole again and open for more.
