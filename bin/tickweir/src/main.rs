@@ -80,6 +80,7 @@ fn main() -> ExitCode {
     tracing_subscriber::fmt()
         .with_writer(io::stderr)
         .with_target(false)
+        .with_ansi(false)
         .finish()
         .with(targets)
         .init();

@@ -50,8 +50,9 @@ impl Store {
         let kept_in = names.into_iter().find(|name| !name.exists()).expect("an endless list");
         let mut aside = File::create(&kept_in).at(&kept_in)?;
         file.seek(SeekFrom::Start(end.offset)).at(&path)?;
-        let bytes = io::copy(&mut file, &mut aside).at(&kept_in)?;
-        aside.sync_all().at(&kept_in)?;
+        let copied = io::copy(&mut file, &mut aside).and_then(|n| aside.sync_all().map(|()| n));
+        // On a disk that is still full, each start would leave another part of a copy.
+        let bytes = copied.inspect_err(|_| _ = std::fs::remove_file(&kept_in)).at(&kept_in)?;
         file.set_len(end.offset).at(&path)?;
         Ok(Some(TornTail { offset: end.offset, bytes, kept_in }))
     }
