@@ -17,6 +17,7 @@ from user import User
 ELSEWHERE = {
     r"scripts/": "these tests themselves",
     r"cmake |pip (install|wheel) ": "scripts/test-clients builds and installs the packages",
+    r"sudo ": "they change the host; test_references.py checks the files that they name",
 }
 # Commands that go on until they are stopped.
 LASTING = r"(tickweir|--) (demo|tail(?!.*--latest)|history serve|simulate --serve)"

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from pages import PAGES
-from support import TICKWEIR, run
+from support import ROOT, TICKWEIR, run
 
 
 def help_texts(*command):
@@ -35,7 +35,7 @@ def test_help_names_its_command_and_explains_every_option(helps):
 
 
 def test_every_command_is_in_the_manual(helps):
-    page = (PAGES[1].parent / "commands.md").read_text()
+    page = (ROOT / "docs/commands.md").read_text()
     for command in helps:
         assert all(f"`{name}" in page for name in command.split()[1:2]), command
 
@@ -59,3 +59,11 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_paths_into_the_repository_exist(page):
+    for path in re.findall(
+        r"[` ]((?:bin|deploy|recipes|scripts|src)/[\w./*-]*[\w*])", page.read_text()
+    ):
+        assert any(ROOT.glob(path)), path

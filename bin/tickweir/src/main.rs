@@ -69,7 +69,10 @@ enum Command {
     /// Free the shared memory of a pipeline that is not running
     Clean(options::Target),
     /// Print a script that completes this command in a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that will read it
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
