@@ -195,10 +195,11 @@ fn a_new_day_starts_afresh_and_frees_the_old() {
     eventually("it is ranked", || site.json("/api/ranking")["rows"][0]["turnover"] == 5_000.0);
     scene.output("end-day @");
     eventually("it is gone", || site.json("/api/ranking")["count"] == 0);
-    // It takes the id that 600000.SH had.
-    producer.push_tick(&name("000001.SZ"), &trade(1)).unwrap();
+    // It takes the id that 600000.SH had, and has to be escaped both ways.
+    producer.push_tick(&name("<\"&平.SZ"), &trade(1)).unwrap();
     eventually("the new day is ranked", || site.json("/api/ranking")["count"] == 1);
-    assert_eq!(site.points("000001.SZ")[0][1], exact(1_000.0));
+    assert_eq!(site.points("%3C%22%26%E5%B9%B3.SZ")[0][1], exact(1_000.0));
+    assert_eq!(site.json("/api/ranking")["rows"][0]["sym"], "<\"&平.SZ");
     assert_eq!(site.points("600000.SH"), [] as [Point; 0]);
     site.await_metric("tickweir_table_rows_total{table=\"flow\"}", 1.0);
     eventually("yesterday is unmapped", || {
