@@ -20,13 +20,19 @@ need_packages() {
     ((${#missing[@]} == 0)) || install_packages "${missing[@]}"
 }
 
-# Unpacks Debian's nats-server into target/, since installing it would start a service.
+# Unpacks Debian packages into the folder $1, since installing a server would start it.
+unpack_packages() {
+    local file
+    mkdir -p "$1"
+    (cd "$1" && apt-get download -qq "${@:2}") >&2
+    for file in "$1"/*.deb; do dpkg-deb --extract "$file" "$1"; done
+}
+
 need_nats() {
     PATH=$PATH:/usr/sbin:$PWD/target/nats/usr/sbin
     command -v nats-server >/dev/null && return
     as_root apt-get update -qq >&2
-    mkdir -p target/nats
-    (cd target/nats && apt-get download -qq nats-server && dpkg-deb --extract nats-server_*.deb .) >&2
+    unpack_packages target/nats nats-server
 }
 
 need_venv() {

@@ -23,6 +23,10 @@ tests:
       - { series: 'tickweir_feed_rows_total{instance="closed", feed="sse"}', values: 0x20 }
       - { series: 'tickweir_gateways_down{instance="bad"}', values: 1x20 }
       - { series: 'tickweir_gateways_down{instance="closed"}', values: 1x20 }
+      - { series: 'tickweir_jetstream_lag_seconds{instance="bad"}', values: 9x20 }
+      - { series: 'tickweir_jetstream_lag_seconds{instance="good"}', values: 0.1x20 }
+      - { series: 'tickweir_jetstream_losses_total{instance="bad"}', values: 0x18 1 1 }
+      - { series: 'tickweir_jetstream_losses_total{instance="good"}', values: 1x20 }
       - { series: 'tickweir_missing_ticks{instance="bad"}', values: 3x20 }
       - { series: 'tickweir_missing_ticks{instance="good"}', values: 0x19 3 }
       - { series: 'tickweir_incomplete_books{instance="bad"}', values: 2x20 }
@@ -51,6 +55,8 @@ tests:
           - { labels: '{alertname="TickweirFeedStale", instance="bad"}', value: 1 }
           - { labels: '{alertname="TickweirNoInput", instance="bad"}', value: 1 }
           - { labels: '{alertname="TickweirGatewayDown", instance="bad"}', value: 1 }
+          - { labels: '{alertname="TickweirDownstreamLagging", instance="bad"}', value: 1 }
+          - { labels: '{alertname="TickweirStreamLostInput", instance="bad"}', value: 1 }
           - { labels: '{alertname="TickweirTicksMissing", instance="bad"}', value: 1 }
           - { labels: '{alertname="TickweirBooksIncomplete", instance="bad"}', value: 1 }
           - { labels: '{alertname="TickweirRowsRejected", instance="bad"}', value: 1 }

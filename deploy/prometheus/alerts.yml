@@ -39,7 +39,20 @@ groups:
         for: 30s
         labels: { severity: critical }
         annotations:
-          summary: "An SZSE gateway is not logged on."
+          summary: "An SZSE gateway, or a downstream's JetStream, cannot be reached."
+
+      - alert: TickweirDownstreamLagging
+        expr: tickweir_jetstream_lag_seconds > 5 and tickweir_market_open == 1
+        for: 30s
+        labels: { severity: critical }
+        annotations:
+          summary: "This downstream is {{ $value }} s behind. Check the bridge and the broker."
+
+      - alert: TickweirStreamLostInput
+        expr: increase(tickweir_jetstream_losses_total[1h]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "JetStream dropped input before this downstream read it."
 
       - alert: TickweirTicksMissing
         expr: tickweir_missing_ticks > 0

@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 use tickweir_monitor::doctor::{self, Finding, Host, Needs, Verdict};
-use tickweir_pipeline::Pipeline;
+use tickweir_pipeline::{Pipeline, day_to_resume};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,6 +35,7 @@ pub fn run(args: Args) -> Result<()> {
         findings.push(Finding::failure("placement", error, mend));
         config.placement.cores.clone().unwrap_or_default()
     });
+    findings.extend(config.journal.enabled.then(|| open_day(&pipeline)));
     let needs = Needs {
         instance: config.instance.to_string(),
         pinned_cores,
@@ -63,6 +64,15 @@ fn check_sections(pipeline: &Pipeline) -> Result<()> {
     tickweir_monitor::Settings::of(config)?;
     config.szse.iter().try_for_each(|gateway| gateway.check()).into_diagnostic()?;
     config.kdb.iter().try_for_each(|kdb| kdb.check()).into_diagnostic()
+}
+
+fn open_day(pipeline: &Pipeline) -> Finding {
+    const CHECK: &str = "open day";
+    match day_to_resume(pipeline) {
+        Ok(None) => Finding::ok(CHECK, "no day has rows yet"),
+        Ok(Some(day)) => Finding::ok(CHECK, format!("{day} can go on with these settings")),
+        Err(error) => Finding::failure(CHECK, error, "put that right, or wait for the day to end"),
+    }
 }
 
 fn jitter(host: &Host, cores: &[usize], asked: Option<Duration>) -> Vec<Finding> {

@@ -20,6 +20,7 @@ export async function refreshOverview() {
   showHealth(status.health.problems.join("; "));
   document.title = `${status.instance} · tickweir`;
   byId("instance").textContent = `${status.instance} · ${status.day}`;
+  byId("no-flow").hidden = "flow" in status.rows;
   showTotals(status);
   showLatency(status.latency);
   showFeeds(status);
@@ -73,7 +74,7 @@ function showFeeds({ health, counters, ring_fill, ...status }) {
 
   const fault = (label, count) => [label, whole(count), count > 0 ? "warn" : ""];
   const fill = (label, share) => [label, percent(share), share > 0.5 ? "warn" : ""];
-  const lag = counters.journal_lag_ms;
+  const { journal_lag_ms: lag, jetstream_lag_ms: behind } = counters;
   const gateways = counters.gateways_up + counters.gateways_down;
   showFigures(byId("counters"), [
     fault("Gaps", counters.gaps),
@@ -86,5 +87,6 @@ function showFeeds({ health, counters, ring_fill, ...status }) {
     fill("Input ring", ring_fill.input),
     ["Producers", whole(status.producers)],
     ["Gateways", gateways ? `${counters.gateways_up} of ${gateways}` : "–", counters.gateways_down ? "warn" : ""],
+    ...(behind ? [["Behind origin", `${whole(behind)} ms`, behind > 5000 ? "warn" : ""]] : []),
   ]);
 }

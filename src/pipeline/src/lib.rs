@@ -33,6 +33,6 @@ pub use meter::Summary;
 pub use pace::{Pacer, Speed};
 pub use pipeline::Pipeline;
 pub use sources::{
-    Control, Followed, Follower, Replay, Rerun, RowInput, Tables, end_unfinished_day, kdb_journals,
-    time_column,
+    Control, Followed, Follower, Replay, Rerun, RowInput, Tables, day_to_resume,
+    end_unfinished_day, kdb_journals, time_column,
 };

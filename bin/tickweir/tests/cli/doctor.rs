@@ -30,6 +30,18 @@ fn warnings_fail_only_a_strict_check_and_failures_any() {
 }
 
 #[test]
+fn a_change_that_a_restart_would_refuse_is_found_while_the_pipeline_runs() {
+    let scene = scene("");
+    let _pipeline = scene.run();
+    push_trades(&mut scene.producer(), [1]);
+    eventually("the day has rows", || scene.output("doctor @ --root host").contains("can go on"));
+    scene.configure("flow.rule = 'sina'");
+    let output = scene.command("doctor @ --root host").output().unwrap();
+    let said = String::from_utf8(output.stdout).unwrap();
+    assert!(!output.status.success() && said.contains("`flow` has changed"), "{said}");
+}
+
+#[test]
 fn jitter_is_not_measured_beside_a_pipeline_unless_asked_for() {
     let scene = scene("placement.pin = true");
     scene.write("host/dev/shm/tickweir.prod.lock", "");

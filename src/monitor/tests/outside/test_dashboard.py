@@ -137,6 +137,13 @@ def test_a_symbol_stays_text(page, market):
     page.unroute_all(behavior="ignoreErrors")
 
 
+def test_the_page_says_when_flow_is_not_published(page, site):
+    site.configure('tables = ["quote"]')
+    site.start()
+    page.goto(site.url)
+    expect(page.locator("#no-flow")).to_be_visible()
+
+
 def test_the_page_follows_a_stale_feed_a_kill_and_a_new_day(page, site):
     always = 'sessions = ["00:00-24:00"]\nweekends = true\nstale_after = "200ms"'
     site.configure(monitor=always)

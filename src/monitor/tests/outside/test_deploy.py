@@ -104,7 +104,7 @@ def test_a_lost_gateway_raises_alerts_and_the_counts_are_the_pipelines(scraped):
 
 
 def test_every_panel_of_the_history_has_the_days_figures(site):
-    site.configure('flow.rule = "eastmoney"')
+    site.config.write_text('data_dir = "data"\nflow.rule = "eastmoney"')
     site.tickweir("simulate", "--out", "day", "--stocks", 4, "--events", 8000)
     replay = ["replay", "day", "--config", site.config]
     flow = {row["sym"]: row for row in site.table(*replay, "--data-dir", "data", "--print", "flow")}

@@ -20,7 +20,7 @@ pub use follower::{Followed, Follower};
 pub use kdb_refill::kdb_journals;
 pub(crate) use live::{Until, reserved_bytes as live_reserved_bytes, run as run_live};
 pub use rerun::{Rerun, RowInput, Tables};
-pub use resume::end_unfinished_day;
+pub use resume::{day_to_resume, end_unfinished_day};
 pub use tables::time_column;
 
 use crate::error::{Result, refuse};

@@ -38,12 +38,29 @@ pub(super) fn check_recipe(
 
 /// The live day that has not ended, if there is one.
 pub(super) fn unfinished(store: &Store) -> Result<Option<DayJournal>> {
-    for day in store.days()?.into_iter().rev() {
+    unfinished_among(store.days()?)
+}
+
+fn unfinished_among(days: Vec<DayJournal>) -> Result<Option<DayJournal>> {
+    for day in days.into_iter().rev() {
         if !day.is_ended()? && day.open()?.start().files == 0 {
             return Ok(Some(day));
         }
     }
     Ok(None)
+}
+
+/// The day with rows that a live run would continue, or the error with which it would refuse to.
+/// It only reads, so it may be asked beside a running pipeline.
+pub fn day_to_resume(pipeline: &Pipeline) -> Result<Option<DayJournal>> {
+    let days = tickweir_journal::days(&pipeline.config.data_dir_or_default()?)?;
+    match unfinished_among(days)? {
+        Some(day) if day.has_rows()? => {
+            check_recipe(pipeline, &day, day.open()?.start(), "a restart would be refused")?;
+            Ok(Some(day))
+        }
+        _ => Ok(None),
+    }
 }
 
 /// Ends the unfinished day of a pipeline that is not running, under the day's own settings.
