@@ -6,7 +6,7 @@ use tickweir_schema::{NULL_I64, Side, Trade};
 
 const NAN: i64 = f64::NAN.to_bits() as i64;
 
-const TWENTY_FACTORS: &str = "kind = 'reactive'
+pub const TWENTY_FACTORS: &str = "kind = 'reactive'
 select = [
     'ratios(price) - 1', 'deltas(price)', 'log(price / move(price, 5))', 'cumsum(qty)',
     'cumsum(amount) / cumsum(qty)', 'cummax(price)', 'price / cummax(price) - 1',

@@ -5,6 +5,7 @@
 mod engines;
 mod functions;
 mod joins;
+mod limits;
 mod race;
 
 use race::{Race, Tape};
@@ -37,6 +38,13 @@ fn main() {
             functions::run(&mut race);
             engines::run(&mut race);
             joins::run(&mut race);
+        }
+    }
+    for (name, run) in
+        [("start-up", limits::start_up as fn(&mut Report)), ("pauses", limits::pauses)]
+    {
+        if wanted.is_empty() || wanted.iter().any(|word| name.contains(word)) {
+            run(&mut report);
         }
     }
     if wanted.is_empty() && !std::env::args().any(|word| word == "--no-csp") {

@@ -58,7 +58,7 @@ pub struct Out {
 }
 
 impl Out {
-    fn new(keeps_all: bool) -> Self {
+    pub fn new(keeps_all: bool) -> Self {
         Self { ring: vec![0; 16 * 1024], used: 0, keeps_all }
     }
 
@@ -184,7 +184,7 @@ impl Race<'_> {
         seconds(|| play(timed)) * 1e9 / rows as f64
     }
 
-    fn plan(settings: &str, feed: Feed) -> Plan {
+    pub fn plan(settings: &str, feed: Feed) -> Plan {
         let name = |id| match TableId(id) {
             TableId::TRADE => "trade".to_owned(),
             TableId::QUOTE => "other".to_owned(),
@@ -195,8 +195,9 @@ impl Race<'_> {
             .collect();
         let inputs =
             if feed == Feed::Left { "input = 'trade'" } else { "left = 'trade'\nright = 'other'" };
+        let by = if settings.starts_with("by =") { "" } else { "by = 'sym'" };
         let config: Config =
-            toml::from_str(&format!("[[engine]]\nname = 'out'\nby = 'sym'\n{inputs}\n{settings}"))
+            toml::from_str(&format!("[[engine]]\nname = 'out'\n{by}\n{inputs}\n{settings}"))
                 .unwrap();
         Plan::compile(&config.engine, &[], &tables, &Context::default()).unwrap()
     }

@@ -27,6 +27,33 @@ pub(crate) fn folded(name: &str) -> String {
     name.chars().filter(|&letter| letter != '_').flat_map(char::to_lowercase).collect()
 }
 
+/// DolphinDB's names for keys that have shorter ones here.
+const SYNONYMS: &[(&str, &str)] = &[
+    ("keyColumn", "by"),
+    ("matchingColumn", "by"),
+    ("timeColumn", "time"),
+    ("metrics", "select"),
+    ("windowSize", "window"),
+    ("forceTriggerTime", "force_trigger"),
+    ("forceTriggerSessionEndTime", "force_trigger_session_end"),
+    ("sessionGap", "gap"),
+    ("triggeringPattern", "trigger"),
+    ("contextByColumn", "group_by"),
+    ("keyPurgeFilter", "purge"),
+    ("delayedTime", "delay"),
+    ("maxDelayedTime", "max_delay"),
+    ("rightTimeColumn", "right_time"),
+    ("isInnerJoin", "inner"),
+];
+
+fn canonical(key: &str) -> String {
+    let key = folded(key);
+    SYNONYMS
+        .iter()
+        .find(|(other, _)| other.eq_ignore_ascii_case(&key))
+        .map_or(key, |(_, own)| folded(own))
+}
+
 impl EngineConfig {
     /// The name of the output table.
     pub fn name(&self) -> Option<&str> {
@@ -39,7 +66,11 @@ impl EngineConfig {
 
     pub(crate) fn get(&self, key: &str) -> Option<&Setting> {
         let key = folded(key);
-        self.0.get_ref().iter().find(|(name, _)| folded(name.get_ref()) == key).map(|entry| entry.1)
+        self.0
+            .get_ref()
+            .iter()
+            .find(|(name, _)| canonical(name.get_ref()) == key)
+            .map(|entry| entry.1)
     }
 
     pub(crate) fn require(&self, key: &str) -> Result<&Setting> {
@@ -72,6 +103,22 @@ impl EngineConfig {
         Ok(self.read(key, |value| value.choice(choices))?.unwrap_or(choices[0]))
     }
 
+    /// The same, where a flag of DolphinDB's may pick the second of two.
+    pub(crate) fn either(
+        &self,
+        key: &str,
+        choices: [&'static str; 2],
+        flag: &str,
+    ) -> Result<&'static str> {
+        match self.read(flag, Setting::flag)? {
+            Some(_) if self.get(key).is_some() => {
+                Err(self.error(flag, format!("`{key}` already says this")))
+            }
+            Some(is_second) => Ok(choices[usize::from(is_second)]),
+            None => self.choice(key, &choices),
+        }
+    }
+
     /// An error that points at the value of `key`.
     pub(crate) fn error(&self, key: &str, message: impl Into<String>) -> PlanError {
         PlanError::new(message).at(&self.get(key).map_or(self.span(), Setting::span))
@@ -80,7 +127,7 @@ impl EngineConfig {
     pub(crate) fn check_keys(&self, kind: &str, known: &[&str]) -> Result<()> {
         let mut seen = Vec::new();
         for key in self.0.get_ref().keys() {
-            let name = folded(key.get_ref());
+            let name = canonical(key.get_ref());
             let message = if seen.contains(&name) {
                 format!("`{key}` is set twice")
             } else if known.iter().any(|known| folded(known) == name) {

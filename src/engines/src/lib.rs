@@ -4,12 +4,15 @@
 //! a state machine that takes rows and timers, and reads no clock of its own.
 
 mod aggregate;
+mod code;
 mod config;
 mod engine;
 mod error;
 pub mod expr;
+mod index;
 mod plan;
-mod prefetch;
+mod reserved;
+mod ring;
 mod stage;
 mod word;
 

@@ -1,10 +1,12 @@
 //! From configuration to a checked graph of stages.
 
+use crate::code::Library;
 use crate::config::{EngineConfig, FunctionConfig};
 use crate::engine::{self, Blueprint, Table, Timing};
 use crate::error::{PlanError, Result, bail, listed};
 use crate::expr::Functions;
-use crate::stage::{Engines, Node, Reader, Stage};
+use crate::stage::{Engines, Node, Outlet, Reader, Stage};
+use std::cell::RefCell;
 use tickweir_schema::{Name, Schema, Symbols, TableId, Zone};
 
 /// Rows pass down a chain of engines by recursion, which this keeps within a thread's stack.
@@ -46,6 +48,7 @@ pub struct Plan {
     functions: Functions,
     context: Context,
     literals: Symbols,
+    library: Library,
 }
 
 impl Plan {
@@ -77,8 +80,9 @@ impl Plan {
             functions: Functions::new(functions)?,
             context: context.clone(),
             literals: Symbols::default(),
+            library: Library::default(),
         };
-        let mut waiting = Vec::new();
+        let (mut waiting, library) = (Vec::new(), RefCell::default());
         for (config, output) in engines.iter().zip(tables.len()..) {
             let inputs = engine::inputs(config)?
                 .into_iter()
@@ -92,10 +96,11 @@ impl Plan {
             };
             let (config, inputs, output) = waiting.remove(next);
             let mut literals = std::mem::take(&mut plan.literals);
-            plan.tables[output] = Some(plan.build(config, &inputs, &mut literals)?.0);
+            plan.tables[output] = Some(plan.build(config, &inputs, &mut literals, &library)?.0);
             plan.literals = literals;
             plan.steps.push(Step { maker: Maker::Engine(config.clone()), inputs, output });
         }
+        plan.library = library.into_inner();
         let outputs = plan.tables[tables.len()..].iter().flatten();
         plan.outputs = outputs.map(|table| table.schema.clone()).collect();
         Ok(plan)
@@ -166,16 +171,21 @@ impl Plan {
     pub fn start(&self, symbols: &Symbols) -> Engines {
         let is_interned = |name| symbols.id(name).is_some();
         assert!(self.symbols().iter().all(is_interned), "the plan's symbols are not interned");
-        let mut dictionary = symbols.clone();
+        // Code that names a symbol is compiled again if the symbol has another id here.
+        let (mut dictionary, library) = (symbols.clone(), RefCell::new(self.library.clone()));
         let nodes = self.steps.iter().enumerate().map(|(position, step)| Node {
             stage: match &step.maker {
                 Maker::Custom(start) => start(symbols),
                 Maker::Engine(config) => {
-                    self.build(config, &step.inputs, &mut dictionary).expect("it compiled before").1
+                    self.build(config, &step.inputs, &mut dictionary, &library)
+                        .expect("it compiled before")
+                        .1
                 }
             },
-            table: TableId(step.output as u16),
-            readers: readers(&self.steps[position + 1..], step.output),
+            outlet: Outlet {
+                table: TableId(step.output as u16),
+                readers: readers(&self.steps[position + 1..], step.output),
+            },
         });
         let readers = (0..self.given()).map(|table| readers(&self.steps, table));
         Engines { nodes: nodes.collect(), readers: readers.collect() }
@@ -190,10 +200,11 @@ impl Plan {
         config: &EngineConfig,
         inputs: &[usize],
         symbols: &mut Symbols,
+        library: &RefCell<Library>,
     ) -> Result<(Table, Box<dyn Stage>)> {
         let inputs: Vec<_> = inputs.iter().filter_map(|&id| self.tables[id].as_ref()).collect();
         let (functions, context) = (&self.functions, &self.context);
-        engine::build(Blueprint { config, inputs: &inputs, functions, context }, symbols)
+        engine::build(Blueprint { config, inputs: &inputs, functions, context, library }, symbols)
             .map_err(|error| error.at(&config.span()))
     }
 }

@@ -30,14 +30,18 @@ pub(crate) struct Reader {
 
 pub(crate) struct Node {
     pub stage: Box<dyn Stage>,
+    pub outlet: Outlet,
+}
+
+/// A stage's table, and the stages that read it.
+pub(crate) struct Outlet {
     pub table: TableId,
     pub readers: Vec<Reader>,
 }
 
 /// Where a stage puts its rows.
 pub struct Output<'a> {
-    table: TableId,
-    readers: &'a [Reader],
+    outlet: &'a Outlet,
     later: &'a mut [Node],
     symbols: &'a Symbols,
     sink: &'a mut dyn Sink,
@@ -47,10 +51,10 @@ impl<'a> Output<'a> {
     /// Publishes a row of the stage's table, and hands it to the stages that read it.
     #[inline]
     pub fn emit(&mut self, origin: &Origin, row: &[u8]) {
-        self.sink.emit(self.table, origin, row);
         if self.is_read() {
-            self.pass_on(origin, row);
+            return self.pass_on(origin, row);
         }
+        self.sink.emit(self.outlet.table, origin, row);
     }
 
     /// Accounts for an input row that the stage could not apply.
@@ -65,12 +69,13 @@ impl<'a> Output<'a> {
 
     #[inline]
     pub(crate) fn is_read(&self) -> bool {
-        !self.readers.is_empty()
+        !self.outlet.readers.is_empty()
     }
 
     #[inline(never)]
     fn pass_on(&mut self, origin: &Origin, row: &[u8]) {
-        for reader in self.readers {
+        self.sink.emit(self.outlet.table, origin, row);
+        for reader in &self.outlet.readers {
             let (stage, mut out) = open(&mut self.later[reader.skip..], self.symbols, self.sink);
             stage.on_row(reader.input, origin, row, &mut out);
         }
@@ -78,7 +83,7 @@ impl<'a> Output<'a> {
 
     /// Calls [`Stage::on_clock`] of the stages that read this one.
     pub(crate) fn promise(&mut self, origin: &Origin) {
-        for reader in self.readers {
+        for reader in &self.outlet.readers {
             let (stage, mut out) = open(&mut self.later[reader.skip..], self.symbols, self.sink);
             stage.on_clock(reader.input, origin, &mut out);
         }
@@ -92,9 +97,9 @@ fn open<'a>(
     symbols: &'a Symbols,
     sink: &'a mut dyn Sink,
 ) -> (&'a mut dyn Stage, Output<'a>) {
-    let (Node { stage, table, readers }, later) =
+    let (Node { stage, outlet }, later) =
         nodes.split_first_mut().expect("a reader is one of the stages");
-    (&mut **stage, Output { table: *table, readers, later, symbols, sink })
+    (&mut **stage, Output { outlet, later, symbols, sink })
 }
 
 /// One day's state of every engine in a plan.

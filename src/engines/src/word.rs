@@ -1,5 +1,7 @@
 //! Every scalar at run time is one 64-bit word, whose type only the compiler knows.
 
+use crate::code::{Backend, Now};
+
 /// A float's bits, or else a whole number: a count, money, a time, a boolean or an id.
 pub(crate) type Word = i64;
 
@@ -20,7 +22,12 @@ pub(crate) const fn word(float: f64) -> Word {
 /// Null rather than infinity.
 #[inline(always)]
 pub(crate) fn finite(float: f64) -> Word {
-    if float.is_finite() { word(float) } else { NAN }
+    if float.is_finite() {
+        return word(float);
+    }
+    // A branch keeps the test off the path of the result.
+    std::hint::cold_path();
+    NAN
 }
 
 /// Null if the float is null or out of range.
@@ -29,38 +36,21 @@ pub(crate) fn truncated(float: f64) -> Word {
     if float.abs() < i64::MAX as f64 { float as Word } else { NULL }
 }
 
-/// A whole number that sorts as the float does, and is the same for equal floats.
-#[inline(always)]
-pub(crate) fn sortable(float: f64) -> Word {
-    if float.is_nan() { NULL } else { flip(word(float + 0.0)) }
-}
-
-/// Undoes [`sortable`], for a value that is not null.
+/// The float that a sortable word stands for.
 #[inline(always)]
 pub(crate) fn unsortable(key: Word) -> f64 {
-    float(flip(key))
-}
-
-#[inline(always)]
-fn flip(bits: Word) -> Word {
-    bits ^ ((bits >> 63) as u64 >> 1) as Word
+    float(Now.int(key).flipped().id)
 }
 
 /// The two ways to read a word, for code that is compiled once for each.
-pub(crate) trait Class: Copy + PartialOrd + Send + 'static {
+pub(crate) trait Class: Copy + Send + 'static {
     const NULL: Word;
 
-    fn read(word: Word) -> Self;
     fn is_null(word: Word) -> bool;
 }
 
 impl Class for i64 {
     const NULL: Word = NULL;
-
-    #[inline(always)]
-    fn read(word: Word) -> Self {
-        word
-    }
 
     #[inline(always)]
     fn is_null(word: Word) -> bool {
@@ -70,11 +60,6 @@ impl Class for i64 {
 
 impl Class for f64 {
     const NULL: Word = NAN;
-
-    #[inline(always)]
-    fn read(word: Word) -> Self {
-        float(word)
-    }
 
     #[inline(always)]
     fn is_null(word: Word) -> bool {

@@ -1,87 +1,8 @@
-//! Sums, extremes, ends and streaks.
+//! Products, positions, streaks and falls.
 
 use super::{Aggregate, Fold, Statistic};
 use crate::word::{Class, NAN, NULL, Word, finite, float, word};
 use std::marker::PhantomData;
-
-/// An exact sum, which is null while it is out of range and right again once it is back.
-#[derive(Clone, Copy)]
-pub(super) struct IntSum {
-    low: i64,
-    wraps: i32,
-    count: u32,
-}
-
-impl IntSum {
-    #[inline(always)]
-    pub fn negated(self) -> Self {
-        let wraps = i32::from(self.low == i64::MIN) - self.wraps;
-        Self { low: self.low.wrapping_neg(), wraps, count: self.count.wrapping_neg() }
-    }
-}
-
-impl Fold for IntSum {
-    const EMPTY: Self = Self { low: 0, wraps: 0, count: 0 };
-
-    #[inline(always)]
-    fn of(x: Word, _: Word) -> Self {
-        if x == NULL { Self::EMPTY } else { Self { low: x, wraps: 0, count: 1 } }
-    }
-
-    #[inline(always)]
-    fn then(self, later: Self) -> Self {
-        let (low, wrapped) = self.low.overflowing_add(later.low);
-        let mut wraps = self.wraps + later.wraps;
-        if wrapped {
-            std::hint::cold_path();
-            wraps += later.low.signum() as i32;
-        }
-        Self { low, wraps, count: self.count.wrapping_add(later.count) }
-    }
-
-    #[inline(always)]
-    fn result(&self, aggregate: &Aggregate) -> Word {
-        match aggregate.statistic {
-            Statistic::Sum if self.count == 0 || self.wraps != 0 => NULL,
-            Statistic::Sum => self.low,
-            Statistic::Count => self.count.into(),
-            _ => {
-                let sum = self.low as f64 + f64::from(self.wraps) * (1_u128 << 64) as f64;
-                word(sum / (f64::from(self.count) * aggregate.parameter))
-            }
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct FloatSum {
-    sum: f64,
-    count: f64,
-}
-
-impl Fold for FloatSum {
-    const EMPTY: Self = Self { sum: 0.0, count: 0.0 };
-
-    #[inline(always)]
-    fn of(x: Word, _: Word) -> Self {
-        if f64::is_null(x) { Self::EMPTY } else { Self { sum: float(x), count: 1.0 } }
-    }
-
-    #[inline(always)]
-    fn then(self, later: Self) -> Self {
-        Self { sum: self.sum + later.sum, count: self.count + later.count }
-    }
-
-    #[inline(always)]
-    fn result(&self, aggregate: &Aggregate) -> Word {
-        match aggregate.statistic {
-            Statistic::Sum if self.count == 0.0 => NAN,
-            Statistic::Sum => word(self.sum),
-            Statistic::Avg => word(self.sum / self.count),
-            _ => self.count as Word,
-        }
-    }
-}
 
 #[derive(Clone, Copy)]
 pub(super) struct Product(Option<f64>);
@@ -99,55 +20,6 @@ impl Fold for Product {
 
     fn result(&self, _: &Aggregate) -> Word {
         self.0.map_or(NAN, finite)
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Best<C, const MAX: bool>(Word, PhantomData<C>);
-
-impl<C: Class, const MAX: bool> Fold for Best<C, MAX> {
-    const EMPTY: Self = Self(C::NULL, PhantomData);
-
-    #[inline(always)]
-    fn of(x: Word, _: Word) -> Self {
-        Self(x, PhantomData)
-    }
-
-    #[inline(always)]
-    fn then(self, later: Self) -> Self {
-        let (old, new) = (C::read(self.0), C::read(later.0));
-        let wins = if MAX { new > old } else { (new < old) & !C::is_null(later.0) };
-        Self(std::hint::select_unpredictable(wins | C::is_null(self.0), later.0, self.0), self.1)
-    }
-
-    #[inline(always)]
-    fn result(&self, _: &Aggregate) -> Word {
-        self.0
-    }
-}
-
-/// The first and last rows, null or not.
-#[derive(Clone, Copy)]
-pub(super) struct Ends(Option<(Word, Word)>);
-
-impl Fold for Ends {
-    const EMPTY: Self = Self(None);
-
-    #[inline(always)]
-    fn of(x: Word, _: Word) -> Self {
-        Self(Some((x, x)))
-    }
-
-    #[inline(always)]
-    fn then(self, later: Self) -> Self {
-        Self(self.0.zip(later.0).map(|(a, b)| (a.0, b.1)).or(self.0).or(later.0))
-    }
-
-    #[inline(always)]
-    fn result(&self, aggregate: &Aggregate) -> Word {
-        let pick =
-            |(first, last)| if aggregate.statistic == Statistic::First { first } else { last };
-        self.0.map_or(aggregate.null, pick)
     }
 }
 
@@ -296,26 +168,29 @@ impl Fold for Falls {
 /// A sum weighted by position, beside the weights of the rows that are not null.
 #[derive(Clone, Copy)]
 pub(super) struct Ramped {
-    plain: FloatSum,
-    weighted: FloatSum,
+    plain: [f64; 2],
+    weighted: [f64; 2],
     rows: f64,
 }
 
 impl Fold for Ramped {
-    const EMPTY: Self = Self { plain: FloatSum::EMPTY, weighted: FloatSum::EMPTY, rows: 0.0 };
+    const EMPTY: Self = Self { plain: [0.0; 2], weighted: [0.0; 2], rows: 0.0 };
 
-    fn of(x: Word, y: Word) -> Self {
-        Self { plain: FloatSum::of(x, y), weighted: FloatSum::of(x, y), rows: 1.0 }
+    fn of(x: Word, _: Word) -> Self {
+        let plain = if f64::is_null(x) { [0.0; 2] } else { [float(x), 1.0] };
+        Self { plain, weighted: plain, rows: 1.0 }
     }
 
     fn then(self, later: Self) -> Self {
-        let lift =
-            FloatSum { sum: self.rows * later.plain.sum, count: self.rows * later.plain.count };
-        let weighted = self.weighted.then(later.weighted).then(lift);
-        Self { plain: self.plain.then(later.plain), weighted, rows: self.rows + later.rows }
+        Self {
+            plain: [0, 1].map(|i| self.plain[i] + later.plain[i]),
+            weighted: [0, 1]
+                .map(|i| self.weighted[i] + later.weighted[i] + self.rows * later.plain[i]),
+            rows: self.rows + later.rows,
+        }
     }
 
     fn result(&self, _: &Aggregate) -> Word {
-        word(self.weighted.sum / self.weighted.count)
+        word(self.weighted[0] / self.weighted[1])
     }
 }

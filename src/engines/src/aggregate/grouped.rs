@@ -1,189 +1,174 @@
-//! One aggregate for each of many keys, behind one interface.
+//! The aggregates over an engine's own windows, as programs that its routines run.
 
 use super::{Aggregate, Sliding, Slots, Summary, Visitor};
-use crate::expr::{Reg, RegisterFile, Registers, renew};
+use crate::code::{Backend, Graph, Ir, Place, Program, Reg, State, Width};
 use crate::word::Word;
-use std::collections::VecDeque;
 
-/// Each key has an open pane and, if its window slides, a queue of sealed panes or of single rows.
-/// Inputs are read from registers, and the result is written to one.
-pub(crate) trait Grouped: Send {
-    /// Gives a key, which may be the next new one, an empty state.
-    fn reset(&mut self, key: usize, slides: bool);
-    fn add(&mut self, key: usize, registers: &Registers);
-    /// Adds rows of `stride` words, in which the inputs are at `x` and `y`.
-    fn add_rows(&mut self, key: usize, rows: &[Word], stride: usize, x: usize, y: usize);
-    /// Empties the open pane.
-    fn clear(&mut self, key: usize);
-    /// Moves the open pane to the queue.
-    fn seal(&mut self, key: usize);
-    fn pop_pane(&mut self, key: usize);
-    fn push_row(&mut self, key: usize, registers: &Registers);
-    fn pop_row(&mut self, key: usize);
-    /// Over the queue and the open pane.
-    fn finish(&mut self, key: usize, registers: &mut Registers);
-
-    /// Sets or empties one row of a list that is kept apart from the panes.
-    fn replace(&mut self, _key: usize, _position: usize, _row: Option<[Word; 2]>) {}
-
-    /// Over that list, if this aggregate keeps one.
-    fn finish_replaced(&mut self, _key: usize, _registers: &mut Registers) -> bool {
-        false
-    }
-}
-
-/// Makes the [`Grouped`] of an aggregate.
-pub(crate) struct Groups {
+/// An aggregate that the engine keeps.
+pub(crate) struct Metric {
+    pub aggregate: Aggregate,
     pub inputs: [Reg; 2],
     pub out: Reg,
+    /// Which of the engine's window sizes it covers.
+    pub window: usize,
 }
 
-impl Visitor for Groups {
-    type Output = Box<dyn Grouped>;
-
-    fn visit<S: Sliding>(self, aggregate: Aggregate) -> Self::Output {
-        let Self { inputs: [x, y], out } = self;
-        Box::new(Panes::<S> {
-            open: Vec::new(),
-            queues: Vec::new(),
-            lists: Vec::new(),
-            aggregate,
-            x,
-            y,
-            out,
-        })
-    }
-}
-
-struct Panes<S: Sliding> {
-    open: Vec<S::Pane>,
-    queues: Vec<S>,
-    lists: Vec<S::Slots>,
-    aggregate: Aggregate,
-    x: Reg,
-    y: Reg,
-    out: Reg,
-}
-
-impl<S: Sliding> Grouped for Panes<S> {
-    fn reset(&mut self, key: usize, slides: bool) {
-        renew(&mut self.open, key, S::Pane::default());
-        if slides {
-            renew(&mut self.queues, key, S::default());
-        }
-    }
-
-    fn add(&mut self, key: usize, registers: &Registers) {
-        self.open[key].add(registers[self.x], registers[self.y]);
-    }
-
-    fn add_rows(&mut self, key: usize, rows: &[Word], stride: usize, x: usize, y: usize) {
-        let mut pane = std::mem::take(&mut self.open[key]);
-        rows.chunks_exact(stride).for_each(|row| pane.add(row[x], row[y]));
-        self.open[key] = pane;
-    }
-
-    fn clear(&mut self, key: usize) {
-        self.open[key].clear();
-    }
-
-    fn seal(&mut self, key: usize) {
-        self.queues[key].push_pane(&self.open[key]);
-        self.open[key].clear();
-    }
-
-    fn pop_pane(&mut self, key: usize) {
-        self.queues[key].pop_pane();
-    }
-
-    fn push_row(&mut self, key: usize, registers: &Registers) {
-        self.queues[key].push(registers[self.x], registers[self.y]);
-    }
-
-    fn pop_row(&mut self, key: usize) {
-        self.queues[key].pop();
-    }
-
-    fn finish(&mut self, key: usize, registers: &mut Registers) {
-        registers[self.out] = match self.queues.get_mut(key) {
-            Some(queue) => queue.result_with(&self.open[key], &self.aggregate),
-            None => self.open[key].result(&self.aggregate),
-        };
-    }
-
-    fn replace(&mut self, key: usize, position: usize, row: Option<[Word; 2]>) {
-        if self.lists.len() <= key {
-            self.lists.resize_with(key + 1, S::Slots::default);
-        }
-        self.lists[key].replace(position, row);
-    }
-
-    fn finish_replaced(&mut self, key: usize, registers: &mut Registers) -> bool {
-        registers[self.out] = self.lists[key].result(&self.aggregate);
-        true
-    }
-}
-
-/// The values themselves, as a list.
-pub(crate) struct Lister {
-    keys: Vec<Listed>,
-    x: Reg,
-    out: Reg,
-    capacity: usize,
+/// How rows come into a window and leave it.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Keeping {
+    /// They join an open pane, which closing or shedding empties.
+    Pane,
+    /// Closing moves the pane to a queue if the routine's first word says that it has rows. Then as
+    /// many panes leave the queue as the word after it for this window says.
+    Panes,
+    /// They join a queue. Shedding drops as many as the routine's word says.
+    Rows,
+    /// Each replaces the row at the routine's word. Closing does that and gives the result.
+    /// Shedding drops the last row, which is there.
+    Slots,
 }
 
 #[derive(Default)]
-struct Listed {
-    values: VecDeque<Word>,
-    pane_sizes: VecDeque<usize>,
-    open: usize,
+pub(crate) struct Metrics {
+    pub add: Program,
+    pub shed: Program,
+    /// Gives each metric's `out` its value.
+    pub finish: Program,
+    /// Does the same, and moves on to the next window.
+    pub close: Program,
 }
 
-impl Lister {
-    pub fn new(x: Reg, out: Reg, capacity: usize) -> Self {
-        Self { keys: Vec::new(), x, out, capacity }
+impl Metrics {
+    pub fn new(graph: &Graph, metrics: &[Metric], windows: &[Keeping]) -> Self {
+        let mut programs = Self::default();
+        for metric in metrics {
+            let keeping = windows[metric.window];
+            metric.aggregate.dispatch(Keep { graph, metric, keeping, programs: &mut programs });
+        }
+        programs
     }
 }
 
-impl Grouped for Lister {
-    fn reset(&mut self, key: usize, _: bool) {
-        renew(&mut self.keys, key, Listed::default());
+struct Keep<'a> {
+    graph: &'a Graph,
+    metric: &'a Metric,
+    keeping: Keeping,
+    programs: &'a mut Metrics,
+}
+
+/// A call whose closure gives nothing.
+macro_rules! act {
+    ($graph:expr, $state:expr, $args:expr, |$target:ident, $words:pat_param| $body:expr) => {
+        _ = $graph.call($state, $args, |$target, $words| {
+            $body;
+            0
+        })
+    };
+}
+
+impl<'a> Keep<'a> {
+    fn inputs(&self) -> [Ir<'a>; 2] {
+        self.metric.inputs.map(|reg| self.graph.value(reg, false))
     }
 
-    fn add(&mut self, key: usize, registers: &Registers) {
-        self.push_row(key, registers);
-        self.keys[key].open += 1;
+    fn finish(&mut self, result: impl FnOnce() -> Ir<'a>) {
+        let (graph, out) = (self.graph, self.metric.out);
+        graph.extend(&mut self.programs.finish, || graph.bind(out, result()));
     }
 
-    fn add_rows(&mut self, key: usize, rows: &[Word], stride: usize, x: usize, _: usize) {
-        self.keys[key].values.extend(rows.chunks_exact(stride).map(|row| row[x]));
-        self.keys[key].open += rows.len() / stride;
+    /// Makes an open pane that rows are added to. If it is all of the window, finishes the job.
+    fn pane<P: Summary>(&mut self) -> State<P> {
+        let (graph, inputs, aggregate) = (self.graph, self.inputs(), self.metric.aggregate);
+        let Some(inline) = P::INLINE else {
+            let pane = graph.key_state::<P>();
+            graph.extend(&mut self.programs.add, || {
+                act!(graph, pane, inputs, |pane, [x, y]| pane.add(x, y))
+            });
+            self.tumble(
+                || graph.call(pane, [], move |pane, []| pane.result(&aggregate)),
+                || act!(graph, pane, [], |pane, []| pane.clear()),
+            );
+            return pane;
+        };
+        let (start, cells) = (graph.record_width(), graph.key_cells(inline.empty));
+        graph.extend(&mut self.programs.add, || (inline.add)(graph, cells, inputs[0]));
+        self.tumble(
+            || (inline.result)(graph, cells, &aggregate),
+            || graph.restart(start..graph.record_width()),
+        );
+        // SAFETY: a summary that can be inlined is nothing but its words.
+        unsafe { cells.cast() }
     }
 
-    fn clear(&mut self, key: usize) {
-        let Listed { values, open, .. } = &mut self.keys[key];
-        values.truncate(values.len() - std::mem::take(open));
+    fn tumble(&mut self, result: impl Fn() -> Ir<'a>, clear: impl Fn()) {
+        if self.keeping == Keeping::Pane {
+            let (graph, out) = (self.graph, self.metric.out);
+            self.finish(&result);
+            graph.extend(&mut self.programs.shed, &clear);
+            graph.extend(&mut self.programs.close, || {
+                graph.bind(out, result());
+                clear();
+            });
+        }
     }
+}
 
-    fn seal(&mut self, key: usize) {
-        let Listed { pane_sizes, open, .. } = &mut self.keys[key];
-        pane_sizes.push_back(std::mem::take(open));
-    }
+impl Visitor for Keep<'_> {
+    type Output = ();
 
-    fn pop_pane(&mut self, key: usize) {
-        let Listed { values, pane_sizes, .. } = &mut self.keys[key];
-        values.drain(..pane_sizes.pop_front().unwrap_or(0));
-    }
-
-    fn push_row(&mut self, key: usize, registers: &Registers) {
-        self.keys[key].values.push_back(registers[self.x]);
-    }
-
-    fn pop_row(&mut self, key: usize) {
-        self.keys[key].values.pop_front();
-    }
-
-    fn finish(&mut self, key: usize, registers: &mut Registers) {
-        registers.set_list(self.out, self.capacity, self.keys[key].values.iter().copied());
+    fn visit<S: Sliding>(mut self, aggregate: Aggregate) {
+        let (graph, inputs @ [x, y], window) = (self.graph, self.inputs(), self.metric.window);
+        match self.keeping {
+            Keeping::Pane => _ = self.pane::<S::Pane>(),
+            Keeping::Panes => {
+                let both = (self.pane::<S::Pane>(), graph.key_state_with_parts::<S>());
+                let steps =
+                    [0, 1 + window].map(|word| graph.load(Place::FIRST.word(word), Width::Int));
+                let close =
+                    move |pane: &mut S::Pane, queue: &mut S, [has_rows, leaving]: [Word; 2]| {
+                        if has_rows != 0 {
+                            queue.push_pane(pane);
+                            pane.clear();
+                        }
+                        let result = queue.result(&aggregate);
+                        queue.pop_panes(leaving as usize);
+                        result
+                    };
+                graph.extend(&mut self.programs.close, || {
+                    graph.bind(self.metric.out, graph.call_both(both, steps, close))
+                });
+                self.finish(|| {
+                    graph.call_both(both, [graph.int(0); 2], move |pane, queue, _| {
+                        queue.result_with(pane, &aggregate)
+                    })
+                });
+            }
+            Keeping::Rows => {
+                let queue = graph.key_state_with_parts::<S>();
+                let push = || act!(graph, queue, inputs, |queue, [x, y]| queue.push(x, y));
+                graph.extend(&mut self.programs.add, push);
+                let pop =
+                    || act!(graph, queue, [graph.word()], |queue, [rows]| queue.pop(rows as usize));
+                graph.extend(&mut self.programs.shed, pop);
+                self.finish(|| graph.call(queue, [], move |queue, []| queue.result(&aggregate)));
+            }
+            Keeping::Slots => {
+                let (slots, at) = (graph.key_state::<S::Slots>(), graph.word());
+                graph.extend(&mut self.programs.add, || {
+                    act!(graph, slots, [at, x, y], |list, [at, x, y]| list
+                        .replace(at as usize, [x, y]));
+                });
+                let replace = move |list: &mut S::Slots, [at, x, y]: [Word; 3]| {
+                    list.replace(at as usize, [x, y]);
+                    list.result(&aggregate)
+                };
+                graph.extend(&mut self.programs.close, || {
+                    graph.bind(self.metric.out, graph.call(slots, [at, x, y], replace))
+                });
+                let pop = || act!(graph, slots, [at], |list, [at]| list.truncate(at as usize));
+                graph.extend(&mut self.programs.shed, pop);
+                self.finish(|| graph.call(slots, [], move |list, []| list.result(&aggregate)));
+            }
+        }
     }
 }

@@ -8,7 +8,7 @@ use super::{Aggregate, Fold, Statistic};
 use crate::word::{NAN, Word, finite, float, word};
 
 /// A long run moves its pivot to its mean this often, in case its first value was an outlier.
-const RECENTRE_EVERY: i64 = 256;
+const RECENTRE_EVERY: u64 = 256;
 
 #[derive(Clone, Copy)]
 pub(super) struct Moments {
@@ -46,7 +46,7 @@ impl Moments {
 
     #[inline(always)]
     fn is_due_to_recentre(&self) -> bool {
-        self.count % RECENTRE_EVERY == RECENTRE_EVERY - 1
+        self.count as u64 % RECENTRE_EVERY == RECENTRE_EVERY - 1
     }
 
     /// Returns the distance of `x` from the pivot.
@@ -92,7 +92,8 @@ impl Fold for Moments {
     #[inline(always)]
     fn result(&self, aggregate: &Aggregate) -> Word {
         let count = self.count as f64;
-        let variance = self.spread() / (count * (count - aggregate.parameter));
+        let units = aggregate.units;
+        let variance = self.spread() / (count * units * ((count - aggregate.parameter) * units));
         finite(match aggregate.statistic {
             Statistic::Std => variance.sqrt(),
             Statistic::Var => variance,

@@ -1,9 +1,9 @@
 //! Order statistics, over sortable words.
 
 use super::{Aggregate, Item, Sliding, Slots, Sorted, Statistic, Summary};
-use crate::prefetch::prefetch_ends;
+use crate::code::Scattered;
+use crate::ring::Ring;
 use crate::word::{NULL, Word, unsortable, word};
-use std::collections::VecDeque;
 
 impl Item for Word {
     fn weight(self) -> f64 {
@@ -12,7 +12,7 @@ impl Item for Word {
 }
 
 /// Values kept in order, for a statistic that is read after every row.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Bag<const WEIGHED: bool> {
     values: Sorted<Word, WEIGHED>,
     distinct: i64,
@@ -62,11 +62,15 @@ impl<const WEIGHED: bool> Summary for Bag<WEIGHED> {
 }
 
 impl<const WEIGHED: bool> Slots for (Bag<WEIGHED>, Vec<Word>) {
-    fn replace(&mut self, position: usize, row: Option<[Word; 2]>) {
-        let ((bag, values), x) = (self, row.map_or(NULL, |[x, _]| x));
+    fn replace(&mut self, position: usize, [x, _]: [Word; 2]) {
+        let (bag, values) = self;
         values.resize(values.len().max(position + 1), NULL);
         bag.remove(std::mem::replace(&mut values[position], x));
         bag.add(x, 0);
+    }
+
+    fn truncate(&mut self, len: usize) {
+        self.1.drain(len..).for_each(|x| self.0.remove(x));
     }
 
     fn result(&mut self, aggregate: &Aggregate) -> Word {
@@ -75,7 +79,7 @@ impl<const WEIGHED: bool> Slots for (Bag<WEIGHED>, Vec<Word>) {
 }
 
 /// Values as they came, put in order only when they are read.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Pile(Vec<Word>);
 
 impl Summary for Pile {
@@ -110,11 +114,17 @@ impl Summary for Pile {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Ordered<const WEIGHED: bool> {
     bag: Bag<WEIGHED>,
-    arrivals: VecDeque<Word>,
-    pane_sizes: VecDeque<usize>,
+    arrivals: Ring<Word>,
+    pane_sizes: Ring<usize>,
+}
+
+impl<const WEIGHED: bool> Scattered for Ordered<WEIGHED> {
+    fn prefetch(&self) {
+        self.arrivals.prefetch();
+    }
 }
 
 impl<const WEIGHED: bool> Sliding for Ordered<WEIGHED> {
@@ -124,33 +134,25 @@ impl<const WEIGHED: bool> Sliding for Ordered<WEIGHED> {
 
     #[inline]
     fn push(&mut self, x: Word, y: Word) {
-        self.arrivals.push_back(x);
+        self.arrivals.push(x);
         self.bag.add(x, y);
     }
 
     #[inline]
-    fn pop(&mut self) {
-        if let Some(oldest) = self.arrivals.pop_front() {
-            self.bag.remove(oldest);
+    fn pop(&mut self, rows: usize) {
+        for _ in 0..rows {
+            self.bag.remove(self.arrivals.pop().unwrap_or(NULL));
         }
     }
 
     fn push_pane(&mut self, pane: &Pile) {
-        self.pane_sizes.push_back(pane.0.len());
+        self.pane_sizes.push(pane.0.len());
         pane.0.iter().for_each(|&x| self.push(x, 0));
     }
 
-    fn reserve(&mut self, rows: usize) {
-        self.arrivals.reserve_exact(rows);
-    }
-
-    #[inline(always)]
-    fn prefetch(&self) {
-        prefetch_ends(&self.arrivals);
-    }
-
-    fn pop_pane(&mut self) {
-        (0..self.pane_sizes.pop_front().unwrap_or(0)).for_each(|_| self.pop());
+    fn pop_panes(&mut self, panes: usize) {
+        let rows = (0..panes).filter_map(|_| self.pane_sizes.pop()).sum();
+        self.pop(rows);
     }
 
     #[inline]

@@ -1,12 +1,13 @@
 //! Folds over a queue.
 
-use super::folds::IntSum;
+use super::simple::{Inline, IntSum, Words};
 use super::{Aggregate, Fold, Sliding, Slots, Summary};
-use crate::prefetch::prefetch_ends;
+use crate::code::Scattered;
+use crate::ring::Ring;
 use crate::word::Word;
-use std::collections::VecDeque;
 
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub(super) struct Total<F>(F);
 
 impl<F: Fold> Default for Total<F> {
@@ -16,6 +17,8 @@ impl<F: Fold> Default for Total<F> {
 }
 
 impl<F: Fold> Summary for Total<F> {
+    const INLINE: Option<Inline> = F::INLINE;
+
     #[inline(always)]
     fn add(&mut self, x: Word, y: Word) {
         self.0.add(x, y);
@@ -51,19 +54,27 @@ impl<F: Fold> Tree<F> {
             .rev()
             .for_each(|node| self.0[node] = self.0[2 * node].then(self.0[2 * node + 1]));
     }
-}
 
-impl<F: Fold> Slots for Tree<F> {
-    fn replace(&mut self, position: usize, row: Option<[Word; 2]>) {
+    fn set(&mut self, position: usize, leaf: F) {
         while position >= self.0.len() / 2 {
             self.double();
         }
         let mut node = self.0.len() / 2 + position;
-        self.0[node] = row.map_or(F::EMPTY, |[x, y]| F::of(x, y));
+        self.0[node] = leaf;
         while node > 1 {
             node /= 2;
             self.0[node] = self.0[2 * node].then(self.0[2 * node + 1]);
         }
+    }
+}
+
+impl<F: Fold> Slots for Tree<F> {
+    fn replace(&mut self, position: usize, [x, y]: [Word; 2]) {
+        self.set(position, F::of(x, y));
+    }
+
+    fn truncate(&mut self, len: usize) {
+        self.set(len, F::EMPTY);
     }
 
     fn result(&mut self, aggregate: &Aggregate) -> Word {
@@ -74,23 +85,22 @@ impl<F: Fold> Slots for Tree<F> {
 /// The two-stacks queue. Each of the first `settled` items summarises itself and the settled ones
 /// after it; the rest stand alone, and `recent` summarises them. When no settled item is left, one
 /// pass settles them all, so an item is joined twice in its life however long the queue is.
-#[derive(Clone)]
 pub(super) struct Stacks<F> {
-    items: VecDeque<F>,
+    items: Ring<F>,
     settled: usize,
     recent: Total<F>,
 }
 
 impl<F: Fold> Default for Stacks<F> {
     fn default() -> Self {
-        Self { items: VecDeque::new(), settled: 0, recent: Total::default() }
+        Self { items: Ring::default(), settled: 0, recent: Total::default() }
     }
 }
 
 impl<F: Fold> Stacks<F> {
     #[inline(never)]
     fn settle(&mut self) {
-        self.items.iter_mut().rfold(F::EMPTY, |later, item| {
+        self.items.newest_first().fold(F::EMPTY, |later, item| {
             *item = item.then(later);
             *item
         });
@@ -100,10 +110,16 @@ impl<F: Fold> Stacks<F> {
 
     #[inline(always)]
     fn whole(&self) -> F {
-        match self.items.front() {
+        match self.items.first() {
             Some(oldest) if self.settled > 0 => oldest.then(self.recent.0),
             _ => self.recent.0,
         }
+    }
+}
+
+impl<F: Fold> Scattered for Stacks<F> {
+    fn prefetch(&self) {
+        self.items.prefetch();
     }
 }
 
@@ -114,35 +130,42 @@ impl<F: Fold> Sliding for Stacks<F> {
 
     #[inline(always)]
     fn push(&mut self, x: Word, y: Word) {
-        self.items.push_back(F::of(x, y));
+        self.items.push(F::of(x, y));
         self.recent.add(x, y);
     }
 
     #[inline(always)]
-    fn pop(&mut self) {
-        if self.settled == 0 {
-            self.settle();
+    fn pop(&mut self, rows: usize) {
+        self.items.skip(rows);
+        match self.settled.checked_sub(rows) {
+            Some(left) => self.settled = left,
+            None => self.settle(),
         }
-        self.items.pop_front();
-        self.settled -= 1;
-    }
-
-    fn push_pane(&mut self, pane: &Total<F>) {
-        self.items.push_back(pane.0);
-        self.recent.0 = self.recent.0.then(pane.0);
     }
 
     fn reserve(&mut self, rows: usize) {
-        self.items.reserve_exact(rows);
+        self.items.reserve(rows);
     }
 
     #[inline(always)]
-    fn prefetch(&self) {
-        prefetch_ends(&self.items);
+    fn slide(&mut self, x: Word, y: Word) {
+        if self.settled == 0 {
+            self.settle();
+        }
+        self.settled -= 1;
+        self.items.cycle(F::of(x, y));
+        self.recent.add(x, y);
     }
 
-    fn pop_pane(&mut self) {
-        self.pop();
+    #[inline(always)]
+    fn push_pane(&mut self, pane: &Total<F>) {
+        self.items.push(pane.0);
+        self.recent.0 = self.recent.0.then(pane.0);
+    }
+
+    #[inline(always)]
+    fn pop_panes(&mut self, panes: usize) {
+        self.pop(panes);
     }
 
     #[inline(always)]
@@ -155,62 +178,59 @@ impl<F: Fold> Sliding for Stacks<F> {
     }
 }
 
+type Sum = Words<IntSum, 3>;
+
 /// Whole numbers can be taken back out of a sum without error.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Exact {
-    items: VecDeque<IntSum>,
-    total: Total<IntSum>,
+    rows: Ring<Word>,
+    total: Total<Sum>,
+    /// Empty unless it is a queue of panes.
+    panes: Ring<Sum>,
 }
 
-impl Slots for Exact {
-    fn replace(&mut self, position: usize, row: Option<[Word; 2]>) {
-        if position >= self.items.len() {
-            self.items.resize(position + 1, IntSum::EMPTY);
-        }
-        let new = row.map_or(IntSum::EMPTY, |[x, y]| IntSum::of(x, y));
-        let old = std::mem::replace(&mut self.items[position], new);
-        self.total.0 = self.total.0.then(old.negated()).then(new);
-    }
-
-    fn result(&mut self, aggregate: &Aggregate) -> Word {
-        self.total.result(aggregate)
+impl Scattered for Exact {
+    fn prefetch(&self) {
+        if self.panes.is_empty() { self.rows.prefetch() } else { self.panes.prefetch() }
     }
 }
 
 impl Sliding for Exact {
-    type Running = Total<IntSum>;
-    type Pane = Total<IntSum>;
-    type Slots = Self;
+    type Running = Total<Sum>;
+    type Pane = Total<Sum>;
+    type Slots = (Total<Sum>, Vec<Word>);
 
     #[inline(always)]
     fn push(&mut self, x: Word, y: Word) {
-        self.push_pane(&Total(IntSum::of(x, y)));
+        self.total.add(x, y);
+        self.rows.push(x);
     }
 
     #[inline(always)]
-    fn pop(&mut self) {
-        if let Some(oldest) = self.items.pop_front() {
-            self.total.0 = self.total.0.then(oldest.negated());
-        }
+    fn pop(&mut self, rows: usize) {
+        let leaving = (0..rows).map_while(|_| self.rows.pop());
+        self.total.0 = leaving.fold(self.total.0, |total, x| total.without(Sum::of(x, 0)));
+    }
+
+    fn reserve(&mut self, rows: usize) {
+        self.rows.reserve(rows);
+    }
+
+    #[inline(always)]
+    fn slide(&mut self, x: Word, y: Word) {
+        let oldest = self.rows.cycle(x).unwrap_or(x);
+        self.total.0 = self.total.0.then(Sum::of(x, y)).without(Sum::of(oldest, y));
     }
 
     #[inline(always)]
     fn push_pane(&mut self, pane: &Self::Pane) {
-        self.items.push_back(pane.0);
         self.total.0 = self.total.0.then(pane.0);
-    }
-
-    fn reserve(&mut self, rows: usize) {
-        self.items.reserve_exact(rows);
+        self.panes.push(pane.0);
     }
 
     #[inline(always)]
-    fn prefetch(&self) {
-        prefetch_ends(&self.items);
-    }
-
-    fn pop_pane(&mut self) {
-        self.pop();
+    fn pop_panes(&mut self, panes: usize) {
+        self.total.0 = (0..panes).map_while(|_| self.panes.pop()).fold(self.total.0, Sum::without);
     }
 
     #[inline(always)]
@@ -220,5 +240,27 @@ impl Sliding for Exact {
 
     fn result_with(&mut self, pane: &Self::Pane, aggregate: &Aggregate) -> Word {
         self.total.0.then(pane.0).result(aggregate)
+    }
+}
+
+impl Slots for (Total<Sum>, Vec<Word>) {
+    #[inline(always)]
+    fn replace(&mut self, position: usize, [x, y]: [Word; 2]) {
+        let (Total(total), values) = self;
+        *total = total.then(Sum::of(x, y));
+        match values.get_mut(position) {
+            Some(value) => *total = total.without(Sum::of(std::mem::replace(value, x), y)),
+            None => values.push(x),
+        }
+    }
+
+    fn truncate(&mut self, len: usize) {
+        let (Total(total), values) = self;
+        values.drain(len..).for_each(|x| *total = total.without(Sum::of(x, 0)));
+    }
+
+    #[inline(always)]
+    fn result(&mut self, aggregate: &Aggregate) -> Word {
+        self.0.result(aggregate)
     }
 }

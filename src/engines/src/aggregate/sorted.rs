@@ -17,7 +17,6 @@ struct Tally {
 }
 
 /// Sorted blocks under a binary tree of their sizes. Only if `WEIGHED` are weights kept up to date.
-#[derive(Clone)]
 pub(crate) struct Sorted<T, const WEIGHED: bool = false> {
     /// None is empty, unless it is the only one.
     blocks: Vec<Vec<T>>,

@@ -1,7 +1,8 @@
 //! Things that fall due.
 
+use crate::ring::LongQueue;
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::BinaryHeap;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Appointment {
@@ -13,39 +14,51 @@ pub(super) struct Appointment {
 /// A priority queue by time, then arrival. Most times arrive in order, and those cost no sifting.
 #[derive(Default)]
 pub(super) struct Agenda {
-    in_order: VecDeque<Appointment>,
+    in_order: LongQueue<Appointment>,
+    /// The time of the last of those.
+    latest: i64,
     others: BinaryHeap<Reverse<Appointment>>,
     arrivals: u64,
 }
 
 impl Agenda {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, time: i64, token: usize) {
         self.arrivals += 1;
         let appointment = Appointment { time, arrival: self.arrivals, token };
-        if self.in_order.back().is_none_or(|last| last.time <= time) {
-            self.in_order.push_back(appointment);
+        if self.latest <= time || self.is_empty() {
+            self.in_order.push(appointment);
+            self.latest = time;
         } else {
-            self.others.push(Reverse(appointment));
+            self.push_other(appointment);
+        }
+    }
+
+    #[inline(never)]
+    fn push_other(&mut self, appointment: Appointment) {
+        self.others.push(Reverse(appointment));
+    }
+
+    #[inline(always)]
+    pub fn earliest(&self) -> Option<i64> {
+        let first = self.in_order.first()?.time;
+        Some(self.others.peek().map_or(first, |other| first.min(other.0.time)))
+    }
+
+    #[inline(always)]
+    pub fn pop_due(&mut self, now: i64) -> Option<Appointment> {
+        match self.others.peek() {
+            Some(&Reverse(other)) if Some(other) < self.in_order.first() => {
+                (other.time <= now).then(|| self.others.pop()).flatten().map(|other| other.0)
+            }
+            _ => self.in_order.pop_if(|first| first.time <= now),
         }
     }
 
     /// `others` is empty whenever `in_order` is, since its last is later than all of those.
-    #[inline]
-    pub fn earliest(&self) -> Option<i64> {
-        let first = self.in_order.front()?.time;
-        Some(self.others.peek().map_or(first, |other| first.min(other.0.time)))
-    }
-
-    #[inline]
-    pub fn pop_due(&mut self, now: i64) -> Option<Appointment> {
-        let first = *self.in_order.front()?;
-        match self.others.peek() {
-            Some(&Reverse(other)) if other < first => {
-                (other.time <= now).then(|| self.others.pop()).flatten().map(|other| other.0)
-            }
-            _ => self.in_order.pop_front_if(|first| first.time <= now),
-        }
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.in_order.len() == 0
     }
 
     pub fn len(&self) -> usize {

@@ -2,12 +2,16 @@
 
 use super::clock::{Clock, NEVER};
 use super::clocked::{self, Timed, Turn};
-use super::intake::{Core, Entered, Intake, Publisher, Saved, TimeColumn};
+use super::intake::{Entered, Intake, TimeColumn};
+use super::panes::Panes;
+use super::publisher::Publisher;
 use super::windows::{Report, Windows};
 use super::{Blueprint, Built};
+use crate::code::{Backend, Cells, Graph, Ir, Place, Routine};
 use crate::config::Setting;
 use crate::error::Result;
-use crate::expr::{Compiler, Item, Program, Reg, Scope, renew};
+use crate::expr::{Compiler, Item, Saved, Scope, Val};
+use crate::reserved::Reserved;
 use crate::word::Word;
 use tickweir_schema::ColumnType;
 
@@ -22,73 +26,77 @@ enum Kind {
     Both,
 }
 
-#[derive(Clone, Copy)]
-struct Condition {
-    holds: Reg,
-    kind: Kind,
-    /// Its number and its text.
-    description: [Word; 2],
-}
-
 struct Alerts {
-    conditions: Vec<Condition>,
-    on_close: Program,
+    /// Each condition's number and text.
+    descriptions: Vec<[Word; 2]>,
+    /// Whether each holds. A routine that tests some sets them all, and tells whether any does.
+    verdicts: Cells,
+    on_close: Routine,
+    /// Writes a row, given its time, number and text.
+    describe: Routine,
     publisher: Publisher,
-    /// Of the output's time, number and text.
-    regs: [Reg; 3],
-    /// The aggregates of each key's latest completed window.
-    completed: Saved,
-    has_completed: Vec<bool>,
 }
 
 impl Alerts {
-    fn raise(&mut self, core: &mut Core, time: i64, [number, text]: [Word; 2], turn: &mut Turn) {
-        self.regs
-            .into_iter()
-            .zip([time, number, text])
-            .for_each(|(reg, word)| core.frame.registers[reg] = word);
-        self.publisher.publish(&core.frame, &turn.stamp(), turn.out);
+    fn raise(
+        &self,
+        panes: &mut Panes,
+        key: usize,
+        time: i64,
+        [number, text]: [Word; 2],
+        turn: &mut Turn,
+    ) {
+        panes.machine.key(key).first(&[time, number, text]).run(self.describe, turn.out.symbols());
+        self.publisher.publish(&panes.machine, &turn.stamp(), turn.out);
     }
 
-    #[inline(always)]
-    fn test(
-        &mut self,
-        core: &mut Core,
-        time: i64,
-        turn: &mut Turn,
-        applies: impl Fn(Kind) -> bool,
-    ) {
-        for index in 0..self.conditions.len() {
-            let Condition { holds, kind, description } = self.conditions[index];
-            if core.frame.registers[holds] > 0 && applies(kind) {
-                self.raise(core, time, description, turn);
+    #[inline(never)]
+    fn raise_all(&self, panes: &mut Panes, key: usize, time: i64, turn: &mut Turn) {
+        for (index, &description) in self.descriptions.iter().enumerate() {
+            if panes.machine.frame.read(self.verdicts)[index] != 0 {
+                self.raise(panes, key, time, description, turn);
             }
         }
     }
 }
 
 impl Report for Alerts {
-    fn closed(&mut self, core: &mut Core, key: usize, label: i64, turn: &mut Turn) {
-        core.finish(key);
-        self.completed.save(key, &core.frame.registers);
-        self.has_completed[key] = true;
-        self.on_close.run(&mut core.frame, key, turn.out.symbols());
-        self.test(core, label, turn, |kind| kind == Kind::Window);
+    fn closed(
+        &mut self,
+        panes: &mut Panes,
+        key: usize,
+        label: i64,
+        steps: &[Word],
+        turn: &mut Turn,
+    ) {
+        if panes.machine.key(key).first(steps).run(self.on_close, turn.out.symbols()) != 0 {
+            self.raise_all(panes, key, label, turn);
+        }
     }
+}
+
+/// Makes a routine set the verdicts, of which it tests those with these numbers.
+fn judge<'g>(
+    graph: &'g Graph,
+    verdicts: Cells,
+    tested: impl Iterator<Item = (usize, Ir<'g>)>,
+) -> Ir<'g> {
+    let mut holds = vec![graph.int(0); verdicts.width()];
+    tested.for_each(|(number, condition)| holds[number] = condition.above(0));
+    holds.iter().enumerate().for_each(|(number, &holds)| graph.write(verdicts.at(number), holds));
+    holds.into_iter().fold(graph.int(0), |any, holds| holds | any)
 }
 
 struct Silence {
     limit: i64,
     description: [Word; 2],
     /// By key: the time of its latest row, until that has been reported, and whether an alarm is set.
-    keys: Vec<(i64, bool)>,
+    keys: Reserved<(i64, bool)>,
 }
 
 struct Anomalies {
-    core: Core,
+    panes: Panes,
     windows: Option<Windows>,
-    on_row: Program,
-    beside_window: Program,
     alerts: Alerts,
     silence: Option<Silence>,
 }
@@ -112,7 +120,7 @@ fn classify(blueprint: Blueprint, intake: &Intake, setting: &Setting) -> Result<
 }
 
 pub(super) fn build(blueprint: Blueprint, mut compiler: Compiler) -> Result<Built> {
-    let (config, intake) = (blueprint.config, Core::intake(blueprint, &mut compiler)?);
+    let (config, (intake, keys)) = (blueprint.config, Intake::only(blueprint, &mut compiler)?);
     let settings = if config.get("silence").is_some() {
         config.items("conditions")
     } else {
@@ -129,60 +137,81 @@ pub(super) fn build(blueprint: Blueprint, mut compiler: Compiler) -> Result<Buil
         clock.max_jump = i64::MAX;
     }
     compiler.named = intake.keys.0.clone();
-    let (mut conditions, mut longest) = (Vec::new(), "silence".len());
+    let texts = items
+        .iter()
+        .zip(settings)
+        .map(|((item, _), setting)| item.aliases.first().map_or(setting.text(), |alias| Ok(alias)));
+    let texts = texts.chain([Ok("silence")]).collect::<Result<Vec<_>>>()?;
+    let mut descriptions: Vec<_> =
+        texts.iter().zip(0..).map(|(text, number)| [number, compiler.intern(text)]).collect();
+    let description = descriptions.remove(items.len());
     let mut compile = |wanted, scope| {
-        let (program, ()) = compiler.program(scope, |compiler| {
-            for (number, (item, kind)) in
-                items.iter().enumerate().filter(|(_, item)| item.1 == wanted)
-            {
-                let text = item.aliases.first().map_or(settings[number].text()?, |alias| alias);
-                let description = [number as Word, compiler.frame.texts.intern(text.as_bytes())];
-                conditions.push(Condition {
-                    holds: compiler.condition(&item.expr)?.reg,
-                    kind: *kind,
-                    description,
-                });
-                longest = longest.max(text.len());
-            }
-            Ok(())
-        })?;
-        Ok(program)
+        compiler.program(scope, |compiler| {
+            let chosen = items.iter().enumerate().filter(|(_, (_, kind))| *kind == wanted);
+            chosen
+                .map(|(number, (item, _))| Ok((number, compiler.condition(&item.expr)?)))
+                .collect()
+        })
     };
-    let on_row = compile(Kind::Row, Scope::stateful(&[0]))?;
+    let on_row: (_, Vec<(usize, Val)>) = compile(Kind::Row, Scope::stateful(&[0]))?;
     let on_close = compile(Kind::Window, Scope::closing())?;
     let beside_window = compile(Kind::Both, Scope { sides: vec![0], ..Scope::closing() })?;
-    conditions.sort_by_key(|condition| condition.description);
-    let [label, number, text] =
-        [time.kind(), ColumnType::I64, ColumnType::Text(longest)].map(|k| compiler.variable(k));
-    let (regs, mut columns) = ([label.reg, number.reg, text.reg], intake.leading(Some(&label))?);
-    columns.push("type", number)?;
-    columns.push("condition", text)?;
-    let (schema, publisher) = Publisher::new(blueprint, &columns)?;
-    let description = [items.len() as Word, compiler.frame.texts.intern(b"silence")];
+    let longest = texts.iter().map(|text| text.len()).max().unwrap_or(1);
+    let given @ [label, number, text] =
+        &[time.kind(), ColumnType::I64, ColumnType::Text(longest)].map(|k| compiler.variable(k));
+    let mut columns = intake.leading(Some(label))?;
+    columns.push("type", number.clone())?;
+    columns.push("condition", text.clone())?;
+    let (schema, publisher) = Publisher::new(blueprint, &compiler, &columns)?;
     let silence = config.read("silence", |limit| {
-        Ok(Silence { limit: time.length(limit)?, description, keys: Vec::new() })
+        Ok(Silence { limit: time.length(limit)?, description, keys: keys.each() })
     })?;
-    let windows = has_windows.then(|| Windows::new(blueprint, time)).transpose()?;
-    if windows.as_ref().is_some_and(|windows| windows.sizes() > 1) {
+    let windows = has_windows.then(|| Windows::new(blueprint, time, &keys)).transpose()?;
+    let keepings = windows.as_ref().map_or(Vec::new(), Windows::keepings);
+    if keepings.len() > 1 {
         return Err(config.error("window", "give one size"));
     }
-    let results = compiler
-        .metrics
-        .iter()
-        .flat_map(|metric| (0..metric.width).map(|word| metric.out.plus(word)));
-    let completed = Saved::new(results.collect());
-    let alerts =
-        Alerts { conditions, on_close, publisher, regs, completed, has_completed: Vec::new() };
-    let (keys, core) = (intake.key_names(), Core::new(blueprint, compiler, intake)?);
-    let engine = Anomalies { core, windows, on_row, beside_window, alerts, silence };
-    clocked::build(blueprint, schema, engine, [clock], (Some(0), keys))
+    let (graph, metrics) = (&compiler.graph, compiler.keep_metrics(&keepings));
+    let verdicts = graph.shared_cells(&vec![0; items.len()]);
+    // The aggregates of the key's latest completed window, and whether it has one.
+    let completed = graph.key_cells(&compiler.results.nulls()).start();
+    let has_completed = graph.key_cells(&[0]).start();
+    let tested = |(number, condition): &(usize, Val)| (*number, condition.ir(graph));
+    let add = graph.query(|| {
+        Panes::adding(&compiler, &metrics);
+        graph.run(&on_row.0);
+        compiler.results.restore(graph, completed);
+        let (program, conditions) = &beside_window;
+        let pairs: Vec<_> = conditions.iter().map(|(_, c)| [c.ir(graph), graph.int(0)]).collect();
+        let beside = graph.run_if(graph.read(has_completed, false), program, &pairs);
+        let beside = conditions.iter().map(|(number, _)| *number).zip(beside);
+        judge(graph, verdicts, on_row.1.iter().map(tested).chain(beside))
+    });
+    let on_close = graph.query(|| {
+        keys.recall(graph);
+        graph.run(&metrics.close);
+        compiler.results.save(graph, completed);
+        graph.write(has_completed, 1);
+        graph.run(&on_close.0);
+        judge(graph, verdicts, on_close.1.iter().map(tested))
+    });
+    let describe = graph.routine(|| {
+        keys.recall(graph);
+        Saved(given.to_vec()).restore(graph, Place::FIRST);
+        publisher.write(&compiler, &columns.values());
+    });
+    let alerts = Alerts { descriptions, verdicts, on_close, describe, publisher };
+    let names = intake.key_names();
+    let panes = Panes::new(blueprint, compiler, (intake, keys), add)?;
+    let engine = Anomalies { panes, windows, alerts, silence };
+    clocked::build(blueprint, schema, engine, [clock], (Some(0), names))
 }
 
 impl Silence {
     /// Raises the alert if the key has been silent up to `now`.
     fn check(
         &mut self,
-        core: &mut Core,
+        panes: &mut Panes,
         alerts: &mut Alerts,
         key: usize,
         now: i64,
@@ -190,8 +219,13 @@ impl Silence {
     ) {
         let last = &mut self.keys[key].0;
         if *last != NEVER && *last + self.limit < now {
-            core.recall_key(key);
-            alerts.raise(core, std::mem::replace(last, NEVER) + self.limit, self.description, turn);
+            alerts.raise(
+                panes,
+                key,
+                std::mem::replace(last, NEVER) + self.limit,
+                self.description,
+                turn,
+            );
         }
     }
 
@@ -205,67 +239,58 @@ impl Silence {
     }
 }
 
-impl Anomalies {
-    #[inline(never)]
-    fn reset(&mut self, key: usize, lane: usize) {
-        [&mut self.on_row, &mut self.beside_window, &mut self.alerts.on_close]
-            .into_iter()
-            .for_each(|program| program.reset(key));
-        renew(&mut self.alerts.has_completed, key, false);
-        if let Some(windows) = &mut self.windows {
-            windows.reset(&mut self.core, key, lane);
-        }
-        if let Some(silence) = &mut self.silence {
-            renew(&mut silence.keys, key, (NEVER, false));
-        }
-    }
-}
-
 impl Timed for Anomalies {
     fn intake(&self, _: usize) -> &Intake {
-        &self.core.intake
+        &self.panes.intake
+    }
+
+    #[inline(always)]
+    fn apply_plainly(&mut self, time: i64, row: &[u8], turn: Turn) -> bool {
+        let is_open = |&key: &usize| self.windows.as_ref().is_none_or(|w| w.is_open(key, time));
+        let Some(key) =
+            self.panes.known_key(row).filter(is_open).filter(|_| self.silence.is_none())
+        else {
+            return false;
+        };
+        if self.panes.add(key, row, turn.out.symbols()) != 0 {
+            self.alerts.raise_all(&mut self.panes, key, time, &mut { turn });
+        }
+        true
     }
 
     #[inline(always)]
     fn apply(&mut self, _: usize, time: i64, row: &[u8], turn: &mut Turn) {
-        let Some(Entered { key, is_new }) = self.core.enter(row, turn.origin, turn.out) else {
-            return;
-        };
+        let Self { panes, windows, alerts, silence } = self;
+        let Some(Entered { key, is_new }) = panes.enter(row, turn) else { return };
         if is_new {
-            self.reset(key, turn.lane);
+            windows.iter_mut().for_each(|windows| windows.add_key(turn.lane));
+            silence.iter_mut().for_each(|silence| silence.keys.push((NEVER, false)));
         }
-        let (core, alerts, symbols) = (&mut self.core, &mut self.alerts, turn.out.symbols());
-        if let Some(windows) = &mut self.windows {
-            if !windows.admit(core, alerts, key, time, row, turn) {
-                return;
-            }
-            core.add(key, symbols);
+        if windows
+            .as_mut()
+            .is_some_and(|windows| !windows.admit(panes, alerts, key, time, row, turn))
+        {
+            return;
         }
-        if let Some(silence) = &mut self.silence {
-            silence.check(core, alerts, key, time, turn);
+        if let Some(silence) = silence {
+            silence.check(panes, alerts, key, time, turn);
             silence.keys[key].0 = silence.keys[key].0.max(time);
             silence.keep_alarm(key, turn);
         }
-        self.on_row.run(&mut core.frame, key, symbols);
-        let has_completed = alerts.has_completed[key];
-        if has_completed {
-            alerts.completed.restore(key, &mut core.frame.registers);
-            self.beside_window.run(&mut core.frame, key, symbols);
+        if panes.add(key, row, turn.out.symbols()) != 0 {
+            alerts.raise_all(panes, key, time, turn);
         }
-        alerts.test(core, time, turn, |kind| {
-            kind == Kind::Row || kind == Kind::Both && has_completed
-        });
     }
 
     fn wake(&mut self, token: usize, now: i64, turn: &mut Turn) {
-        let Self { core, alerts, .. } = self;
+        let Self { panes, alerts, .. } = self;
         match (&mut self.windows, &mut self.silence) {
             (Some(windows), _) if token.is_multiple_of(2) => {
-                windows.wake(core, alerts, token, now, turn)
+                windows.wake(panes, alerts, token, now, turn)
             }
             (_, Some(silence)) => {
                 silence.keys[token / 2].1 = false;
-                silence.check(core, alerts, token / 2, now, turn);
+                silence.check(panes, alerts, token / 2, now, turn);
                 silence.keep_alarm(token / 2, turn);
             }
             _ => {}
@@ -276,7 +301,7 @@ impl Timed for Anomalies {
 
     fn finish(&mut self, turn: &mut Turn) {
         if let Some(windows) = &mut self.windows {
-            windows.finish(&mut self.core, &mut self.alerts, turn);
+            windows.finish(&mut self.panes, &mut self.alerts, turn);
         }
     }
 }

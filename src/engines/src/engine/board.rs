@@ -2,18 +2,22 @@
 
 use super::Blueprint;
 use super::clocked::Turn;
-use super::intake::{Core, Entered, Intake, Publisher, TimeColumn};
+use super::intake::{Entered, Intake, TimeColumn};
 use super::keys::Keys;
+use super::publisher::Publisher;
+use crate::aggregate::Keeping;
+use crate::code::{Backend, Cells, Machine, Place, Routine, Width};
 use crate::error::Result;
-use crate::expr::{Columns, Compiler, Program, Reg, RegisterFile, Scope, renew};
+use crate::expr::{Columns, Compiler, Saved, Scope, Val};
+use crate::reserved::Reserved;
 use crate::word::{NULL, Word};
-use tickweir_schema::Schema;
+use tickweir_schema::{ColumnType, Schema, Symbols};
 
 const NOWHERE: usize = usize::MAX;
 
 #[derive(Default)]
 struct Group {
-    /// The saved registers of each member.
+    /// The saved values of each member.
     rows: Vec<Word>,
     members: Vec<usize>,
     has_changed: bool,
@@ -26,53 +30,79 @@ struct Seat {
     round: u64,
 }
 
-struct Ranking {
-    /// Within a saved row.
-    input: usize,
-    out: Reg,
-    by_position: Vec<Word>,
+/// How a group's aggregates are kept. Each routine runs on its record, with a member's saved row.
+#[derive(Clone, Copy)]
+enum Tally {
+    None,
+    /// Every member is added at each look.
+    Afresh {
+        add: Routine,
+    },
+    /// They are kept up to date row by row. The routines' word is the member's position.
+    Running {
+        replace: Routine,
+        pop: Routine,
+    },
 }
 
 pub(super) struct Board {
-    pub core: Core,
-    /// Computes a row's group, and whether it counts.
-    placing: Program,
-    group_regs: Vec<Reg>,
-    counts: Option<Reg>,
+    pub intake: Intake,
+    keys: Keys,
+    machine: Machine,
+    /// Tells whether a row counts, and puts its group's values in `probe`. Without it, all do.
+    place: Option<Routine>,
+    probe: Cells,
+    save: Routine,
+    stride: usize,
+    tally: Tally,
+    /// Finishes a group's aggregates and, unless keys have rows of their own, writes its row.
+    summarise: Routine,
+    /// Writes a key's row, given its saved row and its ranks.
+    describe: Option<Routine>,
+    /// If there is one group, which no key leaves, and a look after each row: does all the work.
+    /// It takes the row, the label, and the key as its word. Nothing is then seated or saved.
+    replace_and_write: Option<Routine>,
     group_keys: Keys,
     groups: Vec<Group>,
-    seats: Vec<Seat>,
-    saved: Vec<Reg>,
-    /// Where each metric's inputs are within a saved row.
-    inputs: Vec<[usize; 2]>,
-    /// Whether metrics are kept up to date row by row, rather than computed when they are read.
-    is_incremental: bool,
-    rankings: Vec<Ranking>,
+    seats: Reserved<Seat>,
+    /// Takes the row of a key that does not count.
+    discarded: Vec<Word>,
+    /// Where in a saved row each rank's input is, and each member's ranks.
+    ranked: Vec<usize>,
+    ranks: Vec<Word>,
     order: Vec<(Word, usize)>,
     changed: Vec<usize>,
     skips_unchanged: bool,
-    /// Whether each key has a row of its own in the output.
-    is_per_key: bool,
-    program: Program,
-    label: Reg,
     publisher: Publisher,
     round: u64,
     /// How many keys have had a row since the round began.
     pub present: usize,
 }
 
+/// What is kept of each key's latest row.
+fn saved_row(compiler: &Compiler, is_per_key: bool) -> Saved {
+    let mut saved = if is_per_key { compiler.row(0) } else { Saved::default() };
+    let inputs = compiler.metrics.iter().flat_map(|metric| metric.inputs);
+    for reg in inputs.chain(compiler.ranks.iter().map(|rank| rank.input.reg)) {
+        if saved.0.iter().all(|value| value.reg != reg) {
+            saved.0.push(Val { reg, kind: ColumnType::I64, constant: None });
+        }
+    }
+    saved
+}
+
 impl Board {
     pub fn new(
         blueprint: Blueprint,
         mut compiler: Compiler,
-        intake: Intake,
+        (intake, keys): (Intake, Keys),
         time: Option<TimeColumn>,
         is_incremental: bool,
     ) -> Result<(Schema, Self)> {
         let (config, mut groups) = (blueprint.config, Columns::default());
-        let (placing, counts) = compiler.program(Scope::stateless(&[0]), |compiler| {
+        let (_, counts) = compiler.program(Scope::stateless(&[0]), |compiler| {
             compiler.keys(config.items("group_by"), None, &mut groups)?;
-            config.read("key_filter", |setting| Ok(compiler.condition(&setting.expr()?)?.reg))
+            config.read("key_filter", |setting| compiler.condition(&setting.expr()?))
         })?;
         let label = compiler.variable(time.unwrap_or(TimeColumn::WALL).kind());
         let (mut results, select) = (Columns::default(), config.items("select"));
@@ -85,55 +115,104 @@ impl Board {
         let is_per_key = compiler.uses_side[0] || !compiler.ranks.is_empty();
         let mut columns =
             Columns(time.map(|_| ("time".to_owned(), label.clone())).into_iter().collect());
-        let keys = if is_per_key { &intake.keys.0[..] } else { &[] };
+        let own_keys = if is_per_key { &intake.keys.0[..] } else { &[] };
         // The label takes the place of the rows' own time.
         let own_time = intake.time.map(|time| compiler.column(0, time.index));
         let results = results
             .0
             .iter()
             .filter(|(name, value)| name != "time" || Some(value) != own_time.as_ref());
-        for (name, value) in groups.0.iter().chain(keys).chain(results) {
+        for (name, value) in groups.0.iter().chain(own_keys).chain(results) {
             columns.push(name, value.clone())?;
         }
-        let (schema, publisher) = Publisher::new(blueprint, &columns)?;
-        let (ranks, group_values) = (std::mem::take(&mut compiler.ranks), groups.values());
-        let core = Core::new(blueprint, compiler, intake)?;
-        let mut saved = if is_per_key { core.intake.row_regs() } else { Vec::new() };
-        let mut place = |reg| {
-            saved.iter().position(|&known| known == reg).unwrap_or_else(|| {
-                saved.push(reg);
-                saved.len() - 1
+        let (schema, publisher) = Publisher::new(blueprint, &compiler, &columns)?;
+        let graph = &compiler.graph;
+        let group_keys = Keys::new(blueprint, graph, groups.values())?;
+        let probe = graph.shared_cells(&vec![0; groups.0.len()]);
+        let place = (counts.is_some() || !groups.0.is_empty()).then(|| {
+            graph.query(|| {
+                compiler.load(0);
+                Saved(groups.values()).save(graph, probe.start());
+                counts.map_or(graph.int(1), |counts| counts.ir(graph))
             })
+        });
+        let saved = saved_row(&compiler, is_per_key);
+        let save = graph.routine(|| {
+            compiler.load(0);
+            graph.run(&compiler.arguments);
+            saved.save(graph, Place::TARGET);
+        });
+        let keeping = if is_incremental && !is_per_key { Keeping::Slots } else { Keeping::Pane };
+        let metrics = compiler.keep_metrics(&[keeping]);
+        let add = graph.routine(|| {
+            saved.restore(graph, Place::FIRST);
+            graph.run(&metrics.add);
+        });
+        let tally = match keeping {
+            _ if compiler.metrics.is_empty() => Tally::None,
+            Keeping::Slots => {
+                Tally::Running { replace: add, pop: graph.routine(|| graph.run(&metrics.shed)) }
+            }
+            _ => Tally::Afresh { add },
         };
-        let inputs = core.metrics.iter().map(|metric| metric.inputs.map(&mut place)).collect();
-        let ranking = |rank: &crate::expr::Rank| Ranking {
-            input: place(rank.input),
-            out: rank.out,
-            by_position: Vec::new(),
+        let write = |time| {
+            graph.bind(label.reg, time);
+            graph.run(&program);
+            publisher.write(&compiler, &columns.values());
         };
-        let rankings = ranks.iter().map(ranking).collect();
-        let board = Self {
-            core,
-            placing,
-            group_regs: group_values.iter().map(|value| value.reg).collect(),
-            counts,
-            group_keys: Keys::new(blueprint, &group_values)?,
+        let aggregates = graph.shared_cells(&compiler.results.nulls()).start();
+        let summarise = graph.routine(|| {
+            group_keys.recall(graph);
+            graph.run(if keeping == Keeping::Pane { &metrics.close } else { &metrics.finish });
+            if is_per_key { compiler.results.save(graph, aggregates) } else { write(graph.word()) }
+        });
+        let describe = is_per_key.then(|| {
+            graph.routine(|| {
+                keys.recall(graph);
+                saved.restore(graph, Place::FIRST);
+                Saved(compiler.ranks.iter().map(|r| r.out.clone()).collect())
+                    .restore(graph, Place::SECOND);
+                compiler.results.restore(graph, aggregates);
+                write(graph.word());
+            })
+        });
+        let is_simple =
+            keeping == Keeping::Slots && place.is_none() && compiler.arguments.is_empty();
+        let replace_and_write = is_simple.then(|| {
+            graph.routine(|| {
+                compiler.load(0);
+                graph.run(&metrics.close);
+                write(graph.load(Place::SECOND, Width::Int));
+            })
+        });
+        let mut board = Self {
+            replace_and_write,
+            ranked: compiler.ranks.iter().map(|rank| saved.position(rank.input.reg)).collect(),
+            machine: blueprint.link(compiler, [keys.limit, group_keys.limit])?,
+            seats: keys.each(),
+            intake,
+            keys,
+            place,
+            probe,
+            save,
+            stride: saved.width(),
+            tally,
+            summarise,
+            describe,
+            group_keys,
             groups: Vec::new(),
-            seats: Vec::new(),
-            saved,
-            inputs,
-            is_incremental: is_incremental && !is_per_key,
-            rankings,
+            discarded: saved.nulls(),
+            ranks: Vec::new(),
             order: Vec::new(),
             changed: Vec::new(),
             skips_unchanged: config.flag("changed_only", false)?,
-            is_per_key,
-            program,
-            label: label.reg,
             publisher,
             round: 1,
             present: 0,
         };
+        if is_simple {
+            board.machine.groups.renew(0);
+        }
         Ok((schema, board))
     }
 
@@ -148,11 +227,11 @@ impl Board {
     /// Takes off the board the keys that have had no row in this round.
     pub fn drop_absent(&mut self) {
         for group in 0..self.groups.len() {
-            let Self { seats, saved, round, .. } = self;
+            let Self { seats, stride, round, .. } = self;
             let Group { rows, members, .. } = &mut self.groups[group];
             let mut kept = 0;
             members.retain(|&key| {
-                let (seat, stride) = (&mut seats[key], saved.len());
+                let (seat, stride) = (&mut seats[key], *stride);
                 if seat.round != *round {
                     seat.group = NOWHERE;
                     return false;
@@ -164,71 +243,93 @@ impl Board {
                 (seat.position, kept) = (kept, kept + 1);
                 true
             });
-            rows.truncate(kept * saved.len());
+            rows.truncate(kept * *stride);
+        }
+    }
+
+    /// Makes a row its key's latest and publishes the board, unless the row is filtered out.
+    #[inline(always)]
+    pub fn update_and_publish(&mut self, row: &[u8], label: i64, turn: &mut Turn) {
+        let Self { intake, keys, machine, .. } = self;
+        let Some(routine) = self.replace_and_write else {
+            self.update(row, turn);
+            return self.publish(label, turn);
+        };
+        if let Some(Entered { key, .. }) = intake.enter(keys, machine, row, turn.origin, turn.out) {
+            machine
+                .group(0)
+                .first(row)
+                .second(&[label])
+                .word(key as Word)
+                .run(routine, turn.out.symbols());
+            self.publisher.publish(machine, &turn.stamp(), turn.out);
         }
     }
 
     /// Makes a row its key's latest, unless it is filtered out.
-    #[inline]
+    #[inline(always)]
     pub fn update(&mut self, row: &[u8], turn: &mut Turn) -> bool {
-        let Some(Entered { key, is_new }) = self.core.enter(row, turn.origin, turn.out) else {
+        let Self { intake, keys, machine, .. } = self;
+        let Some(Entered { key, .. }) = intake.enter(keys, machine, row, turn.origin, turn.out)
+        else {
             return false;
         };
-        if is_new {
-            renew(&mut self.seats, key, Seat { group: NOWHERE, position: 0, round: 0 });
-            if self.is_per_key {
-                self.program.reset(key);
-            }
+        if self.place.is_some() || self.seats.get(key).is_none_or(|seat| seat.group == NOWHERE) {
+            self.seat(key, row, turn);
         }
-        let frame = &mut self.core.frame;
-        self.placing.run(frame, 0, turn.out.symbols());
-        self.core.arguments.run(frame, key, turn.out.symbols());
-        let group = match self.group_keys.find(&self.group_regs, &frame.registers) {
-            _ if self.counts.is_some_and(|counts| frame.registers[counts] <= 0) => NOWHERE,
+        let (seat, symbols) = (&mut self.seats[key], turn.out.symbols());
+        self.present += usize::from(std::mem::replace(&mut seat.round, self.round) != self.round);
+        let Seat { group: index, position, .. } = *seat;
+        let Some(group) = self.groups.get_mut(index) else {
+            self.machine.key(key).first(row).target(&mut self.discarded).run(self.save, symbols);
+            return true;
+        };
+        let saved = &mut group.rows[position * self.stride..];
+        self.machine.key(key).first(row).target(saved).run(self.save, symbols);
+        self.note_change(index, position, symbols);
+        true
+    }
+
+    /// Moves a key to the group that its row belongs in.
+    #[inline(never)]
+    fn seat(&mut self, key: usize, row: &[u8], turn: &mut Turn) {
+        self.seats.resize(key + 1, Seat { group: NOWHERE, position: 0, round: 0 });
+        let (machine, symbols) = (&mut self.machine, turn.out.symbols());
+        let counts =
+            self.place.is_none_or(|place| machine.keyless().first(row).run(place, symbols) > 0);
+        let group = match self.group_keys.find(&machine.groups, machine.frame.read(self.probe)) {
+            _ if !counts => NOWHERE,
             Some(group) => group,
             None => self.add_group(row, turn),
         };
-        self.present +=
-            usize::from(std::mem::replace(&mut self.seats[key].round, self.round) != self.round);
         if self.seats[key].group != group {
-            self.move_to(key, group);
+            self.move_to(key, group, symbols);
         }
-        if group != NOWHERE {
-            let position = self.seats[key].position;
-            self.core
-                .frame
-                .registers
-                .gather(&self.saved, &mut self.groups[group].rows[position * self.saved.len()..]);
-            self.note_change(group, position);
-        }
-        true
     }
 
     #[cold]
     fn add_group(&mut self, row: &[u8], turn: &mut Turn) -> usize {
-        let Some(group) = self.group_keys.insert(&self.group_regs, &self.core.frame.registers)
-        else {
-            self.core.intake.reject_key(row, turn.origin, turn.out);
+        let Machine { groups, frame, .. } = &mut self.machine;
+        let Some(group) = self.group_keys.insert(groups, frame.read(self.probe)) else {
+            self.intake.reject_key(row, turn.origin, turn.out);
             return NOWHERE;
         };
         self.groups.push(Group::default());
-        self.core.metrics.iter_mut().for_each(|metric| metric.state.reset(group, false));
-        if !self.is_per_key {
-            self.program.reset(group);
-        }
         group
     }
 
-    #[inline(never)]
-    fn move_to(&mut self, key: usize, group: usize) {
-        let (Seat { group: old, position, .. }, stride) = (self.seats[key], self.saved.len());
+    fn move_to(&mut self, key: usize, group: usize, symbols: &Symbols) {
+        let (Seat { group: old, position, .. }, stride) = (self.seats[key], self.stride);
         if let Some(Group { rows, members, .. }) = self.groups.get_mut(old) {
             let last = members.len() - 1;
             self.seats[members[last]].position = position;
             members.swap_remove(position);
             rows.copy_within(last * stride.., position * stride);
-            rows.truncate(last * stride);
-            [position, last].into_iter().for_each(|position| self.note_change(old, position));
+            self.note_change(old, position, symbols);
+            self.groups[old].rows.truncate(last * stride);
+            if let Tally::Running { pop, .. } = self.tally {
+                self.machine.group(old).word(last as Word).run(pop, symbols);
+            }
         }
         self.seats[key].group = group;
         if let Some(Group { rows, members, .. }) = self.groups.get_mut(group) {
@@ -238,76 +339,81 @@ impl Board {
         }
     }
 
-    #[inline]
-    fn note_change(&mut self, index: usize, position: usize) {
+    #[inline(always)]
+    fn note_change(&mut self, index: usize, position: usize, symbols: &Symbols) {
         let group = &mut self.groups[index];
         if !std::mem::replace(&mut group.has_changed, true) {
             self.changed.push(index);
         }
-        if self.is_incremental {
-            let row = group.rows.get(position * self.saved.len()..).filter(|row| !row.is_empty());
-            for (metric, [x, y]) in self.core.metrics.iter_mut().zip(&self.inputs) {
-                metric.state.replace(index, position, row.map(|row| [row[*x], row[*y]]));
-            }
+        if let Tally::Running { replace, .. } = self.tally {
+            let row = &group.rows[position * self.stride..];
+            self.machine.group(index).first(row).word(position as Word).run(replace, symbols);
         }
     }
 
     /// Publishes the board, if anything on it has changed.
+    #[inline]
     pub fn publish(&mut self, label: i64, turn: &mut Turn) {
         if !self.has_news() {
             return;
         }
-        self.core.frame.registers[self.label] = label;
+        if let [_] = self.groups[..] {
+            (self.groups[0].has_changed, _) = (false, self.changed.pop());
+            return self.publish_group(0, label, turn);
+        }
+        self.publish_groups(label, turn);
+    }
+
+    #[inline(never)]
+    fn publish_groups(&mut self, label: i64, turn: &mut Turn) {
         self.changed.sort_unstable();
         for index in 0..if self.skips_unchanged { self.changed.len() } else { self.groups.len() } {
             let group = if self.skips_unchanged { self.changed[index] } else { index };
             self.groups[group].has_changed = false;
-            if !self.groups[group].members.is_empty() {
-                self.publish_group(group, turn);
-            }
+            self.publish_group(group, label, turn);
         }
         self.changed.clear();
     }
 
-    fn publish_group(&mut self, index: usize, turn: &mut Turn) {
-        let (Group { rows, members, .. }, frame) = (&self.groups[index], &mut self.core.frame);
-        let (stride, origin) = (self.saved.len(), turn.stamp());
-        for (metric, &[x, y]) in self.core.metrics.iter_mut().zip(&self.inputs) {
-            if !(self.is_incremental && metric.state.finish_replaced(index, &mut frame.registers)) {
-                metric.state.clear(index);
-                metric.state.add_rows(index, rows, stride, x, y);
-                metric.state.finish(index, &mut frame.registers);
+    #[inline(always)]
+    fn publish_group(&mut self, index: usize, label: i64, turn: &mut Turn) {
+        let (Group { rows, members, .. }, symbols) = (&self.groups[index], turn.out.symbols());
+        if members.is_empty() {
+            return;
+        }
+        if let Tally::Afresh { add } = self.tally {
+            for position in 0..members.len() {
+                self.machine.group(index).first(&rows[position * self.stride..]).run(add, symbols);
             }
         }
-        frame.registers.scatter(&self.group_regs, self.group_keys.values(index));
-        if !self.is_per_key {
-            self.program.run(frame, index, turn.out.symbols());
-            return self.publisher.publish(frame, &origin, turn.out);
+        self.machine.group(index).word(label).run(self.summarise, symbols);
+        match self.describe {
+            Some(describe) => self.publish_members(index, describe, label, turn),
+            None => self.publisher.publish(&self.machine, &turn.stamp(), turn.out),
         }
-        for Ranking { input, by_position, .. } in &mut self.rankings {
+    }
+
+    #[inline(never)]
+    fn publish_members(&mut self, index: usize, describe: Routine, label: i64, turn: &mut Turn) {
+        let (Group { rows, members, .. }, width) = (&self.groups[index], self.ranked.len());
+        self.ranks.clear();
+        self.ranks.resize(members.len() * width, NULL);
+        for (column, &input) in self.ranked.iter().enumerate() {
+            let inputs = rows.chunks_exact(self.stride).map(|row| row[input]);
             self.order.clear();
-            self.order.extend(
-                rows.chunks_exact(stride)
-                    .map(|row| row[*input])
-                    .zip(0..)
-                    .filter(|entry| entry.0 != NULL),
-            );
+            self.order.extend(inputs.zip(0..).filter(|entry| entry.0 != NULL));
             self.order.sort_unstable_by_key(|entry| entry.0);
-            by_position.clear();
-            by_position.resize(members.len(), NULL);
             let mut rank = 0;
             for ties in self.order.chunk_by(|a, b| a.0 == b.0) {
-                ties.iter().for_each(|&(_, position)| by_position[position] = rank);
+                ties.iter().for_each(|&(_, position)| self.ranks[position * width + column] = rank);
                 rank += ties.len() as Word;
             }
         }
+        let (origin, symbols) = (turn.stamp(), turn.out.symbols());
         for (position, &key) in members.iter().enumerate() {
-            frame.registers.scatter(&self.saved, &rows[position * stride..]);
-            self.rankings
-                .iter()
-                .for_each(|ranking| frame.registers[ranking.out] = ranking.by_position[position]);
-            self.program.run(frame, key, turn.out.symbols());
-            self.publisher.publish(frame, &origin, turn.out);
+            let (row, ranks) = (&rows[position * self.stride..], &self.ranks[position * width..]);
+            self.machine.key(key).first(row).second(ranks).word(label).run(describe, symbols);
+            self.publisher.publish(&self.machine, &origin, turn.out);
         }
     }
 }

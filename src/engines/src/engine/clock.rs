@@ -7,6 +7,7 @@ use super::silence::{Peers, Silence, USUAL_TIMEOUT};
 use crate::config::Setting;
 use crate::error::Result;
 use crate::expr::read;
+use crate::reserved::Reserved;
 use tickweir_schema::{Exchange, NULL_I32, Origin, Symbols, TableId, Timestamp};
 
 pub(super) const KEYS: &[&str] = &[
@@ -21,6 +22,8 @@ pub(super) const KEYS: &[&str] = &[
 
 pub(super) const NEVER: i64 = i64::MIN;
 pub(super) const DEFAULT_MAX_ROWS: usize = 4_000_000;
+/// Address space for the waiting rows of all lanes, which is reserved when the first has to wait.
+const HELD_BYTES: usize = 1 << 36;
 
 pub(super) const fn at(hour: i64, minute: i64) -> i64 {
     hour * Timestamp::HOUR + minute * Timestamp::MINUTE
@@ -83,6 +86,7 @@ pub(super) struct Lane {
     /// No row or alarm is due before the watermark reaches this.
     due: i64,
     is_in_use: bool,
+    can_coast: bool,
     withholds_auctions: bool,
     /// It is one stock's, and follows the other stocks' time.
     has_peers: bool,
@@ -100,6 +104,7 @@ impl Default for Lane {
             promise: NEVER + 1,
             due: i64::MAX,
             is_in_use: false,
+            can_coast: false,
             withholds_auctions: false,
             has_peers: false,
             silence: Silence::default(),
@@ -165,9 +170,9 @@ pub(super) struct Clock {
     peers: Option<Peers>,
     sym_offset: Option<usize>,
     pub max_rows: usize,
-    rows: Vec<u8>,
+    rows: Reserved<u8>,
     row_size: usize,
-    free_rows: Vec<usize>,
+    free_rows: Reserved<usize>,
 }
 
 impl Clock {
@@ -258,9 +263,9 @@ impl Clock {
             peers: None,
             sym_offset: intake.sym_offset,
             max_rows: DEFAULT_MAX_ROWS,
-            rows: Vec::new(),
+            rows: Reserved::new(0),
             row_size: blueprint.inputs[side].schema.row_size,
-            free_rows: Vec::new(),
+            free_rows: Reserved::new(0),
         }
     }
 
@@ -278,8 +283,13 @@ impl Clock {
     }
 
     #[inline(always)]
+    pub fn index_of(&self, origin: &Origin) -> usize {
+        if self.has_lanes { origin.lane.wrapping_add(1) as usize } else { 0 }
+    }
+
+    #[inline(always)]
     pub fn lane_of(&mut self, origin: &Origin) -> usize {
-        let index = if self.has_lanes { origin.lane.wrapping_add(1) as usize } else { 0 };
+        let index = self.index_of(origin);
         if index >= self.lanes.len() {
             self.grow(index);
         }
@@ -322,6 +332,28 @@ impl Clock {
         self.reach(index, reached)
     }
 
+    /// Does the work of [`Self::observe`] for the commonest row, and gives its time.
+    /// That row brings nothing due, and need not wait.
+    #[inline(always)]
+    pub fn coast(&mut self, origin: &Origin, row: &[u8]) -> Option<i64> {
+        let Some(column) = &self.time else { return (self.source == Source::None).then_some(0) };
+        let (time, index) = (column.read(row)?, self.index_of(origin));
+        let lane = self.lanes.get(index).filter(|lane| lane.can_coast)?;
+        let bound = if self.source == Source::Origin { origin.clock.0 } else { lane.previous };
+        let reached = if self.source == Source::Newest { time } else { time.min(bound) };
+        let (seen, queue) = (reached.max(lane.seen), self.queue(index));
+        if seen >= self.lanes[queue].due || time.wrapping_sub(seen) as u64 > self.max_jump as u64 {
+            return None;
+        }
+        let lane = &mut self.lanes[index];
+        lane.silence.hear(std::mem::replace(&mut lane.previous, time), time);
+        if reached > lane.seen {
+            (lane.seen, lane.mark) = (reached, reached);
+            (self.lanes[queue].seen, self.lanes[queue].mark) = (reached, reached);
+        }
+        Some(time)
+    }
+
     #[cold]
     fn open(&mut self, index: usize, origin: &Origin, row: &[u8], symbols: &Symbols) {
         let exchange =
@@ -329,6 +361,10 @@ impl Clock {
         let has_orders = matches!(self.timing, Timing::Market { has_orders: true, .. });
         self.lanes[index].has_peers = origin.channel == NULL_I32;
         self.lanes[index].withholds_auctions = has_orders && exchange == Some(Exchange::SSE);
+        let lane = &mut self.lanes[index];
+        let follows_others = lane.has_peers && self.peers.is_some();
+        let has_time = !matches!(self.source, Source::Wall | Source::None);
+        lane.can_coast = has_time && !(follows_others || self.reorders || lane.withholds_auctions);
         self.enlist(index);
     }
 
@@ -338,6 +374,7 @@ impl Clock {
         if self.merges {
             self.reorders |=
                 self.spans_lanes && self.lanes.iter().filter(|lane| lane.is_in_use).count() > 1;
+            self.lanes.iter_mut().for_each(|lane| lane.can_coast &= !self.reorders);
             self.merge();
         }
     }
@@ -444,7 +481,7 @@ impl Clock {
         self.lanes[queue].mark >= self.lanes[queue].due
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set_alarm(&mut self, queue: usize, time: i64, token: usize) {
         let Some(grace) = self.grace else { return };
         let lane = &mut self.lanes[queue];
@@ -456,18 +493,22 @@ impl Clock {
     pub fn update_due(&mut self, queue: usize) {
         let (wait, lane) = (self.delay + self.grace.unwrap_or(0), &mut self.lanes[queue]);
         let alarm = lane.alarms.earliest().map_or(i64::MAX, |time| time.saturating_add(wait));
-        lane.due = if lane.held.len() > 0 { NEVER } else { alarm };
+        lane.due = if !lane.held.is_empty() { NEVER } else { alarm };
     }
 
     #[inline]
     pub fn is_holding(&self, queue: usize) -> bool {
-        self.lanes[queue].held.len() > 0
+        !self.lanes[queue].held.is_empty()
     }
 
     /// Keeps a row until it is due, and tells whether too many are now waiting.
     pub fn hold(&mut self, queue: usize, time: i64, row: &[u8]) -> bool {
+        if self.rows.is_empty() {
+            (self.rows, self.free_rows) =
+                (Reserved::new(HELD_BYTES), Reserved::new(HELD_BYTES / self.row_size));
+        }
         let start = self.free_rows.pop().unwrap_or(self.rows.len());
-        self.rows.resize(self.rows.len().max(start + self.row_size), 0);
+        self.rows.resize(start + self.row_size, 0);
         self.rows[start..][..self.row_size].copy_from_slice(row);
         self.lanes[queue].held.push(time, start);
         self.lanes[queue].due = NEVER;

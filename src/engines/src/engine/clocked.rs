@@ -11,6 +11,13 @@ use tickweir_schema::{NULL_I32, Origin, Schema, Timestamp};
 pub(super) trait Timed: Send + 'static {
     fn intake(&self, input: usize) -> &Intake;
     fn apply(&mut self, input: usize, time: i64, row: &[u8], turn: &mut Turn);
+
+    /// Applies a row of the only input if that is quickly done, and tells whether it did.
+    #[inline(always)]
+    fn apply_plainly(&mut self, _time: i64, _row: &[u8], _turn: Turn) -> bool {
+        false
+    }
+
     /// An alarm has rung: no row before `now` is expected.
     fn wake(&mut self, token: usize, now: i64, turn: &mut Turn);
     fn tick(&mut self, turn: &mut Turn);
@@ -209,11 +216,18 @@ impl<E: Timed, const INPUTS: usize> Clocked<E, INPUTS> {
             self.release(input, queue, (i64::MAX, 1), origin, out);
         }
     }
-}
 
-impl<E: Timed, const INPUTS: usize> Stage for Clocked<E, INPUTS> {
-    fn on_row(&mut self, input: usize, origin: &Origin, row: &[u8], out: &mut Output) {
-        let input = input.min(Self::LAST);
+    #[inline(never)]
+    fn apply(&mut self, time: i64, origin: &Origin, row: &[u8], out: &mut Output) {
+        let index = self.clocks[0].lane_of(origin);
+        let lane = self.clocks[0].queue(index);
+        let mut turn = Turn { out, origin, wall: &self.wall, clocks: &mut self.clocks, lane };
+        self.engine.apply(0, time, row, &mut turn);
+    }
+
+    #[inline(never)]
+    fn take_turn<const INPUT: usize>(&mut self, origin: &Origin, row: &[u8], out: &mut Output) {
+        let input = INPUT.min(Self::LAST);
         let clock = &mut self.clocks[input];
         let time = match &clock.time {
             Some(column) => match column.read(row) {
@@ -242,6 +256,28 @@ impl<E: Timed, const INPUTS: usize> Stage for Clocked<E, INPUTS> {
         let lane = self.alarm_lane(input, queue);
         let mut turn = Turn { out, origin, wall: &self.wall, clocks: &mut self.clocks, lane };
         self.engine.apply(input, time, row, &mut turn);
+    }
+}
+
+impl<E: Timed, const INPUTS: usize> Stage for Clocked<E, INPUTS> {
+    fn on_row(&mut self, input: usize, origin: &Origin, row: &[u8], out: &mut Output) {
+        // The commonest row needs few registers, so the rest is kept out of line.
+        if INPUTS == 1
+            && !out.is_read()
+            && let Some(time) = self.clocks[0].coast(origin, row)
+        {
+            let lane = self.clocks[0].queue(self.clocks[0].index_of(origin));
+            let turn = Turn { out, origin, wall: &self.wall, clocks: &mut self.clocks, lane };
+            if !self.engine.apply_plainly(time, row, turn) {
+                self.apply(time, origin, row, out);
+            }
+            return;
+        }
+        if INPUTS == 1 || input == 0 {
+            self.take_turn::<0>(origin, row, out);
+        } else {
+            self.take_turn::<1>(origin, row, out);
+        }
     }
 
     fn on_clock(&mut self, input: usize, origin: &Origin, out: &mut Output) {

@@ -4,7 +4,7 @@ use super::board::Board;
 use super::clock::{Clock, NEVER};
 use super::clocked::{self, Timed, Turn};
 use super::grid::Grid;
-use super::intake::{Core, Intake, TimeColumn, wall_length};
+use super::intake::{Intake, TimeColumn, wall_length};
 use super::provisional::Batch;
 use super::{Blueprint, Built, time_series};
 use crate::config::Setting;
@@ -56,7 +56,7 @@ struct CrossSection {
 }
 
 pub(super) fn build(blueprint: Blueprint, mut compiler: Compiler) -> Result<Built> {
-    let (config, intake) = (blueprint.config, Core::intake(blueprint, &mut compiler)?);
+    let (config, (intake, keys)) = (blueprint.config, Intake::only(blueprint, &mut compiler)?);
     let input = compiler.schema(0);
     let name = config
         .choice("trigger", &["per_batch", "per_row", "interval", "key_count", "data_interval"])?;
@@ -111,7 +111,7 @@ pub(super) fn build(blueprint: Blueprint, mut compiler: Compiler) -> Result<Buil
     let batch = config.read("batch", |setting| Batch::new(input, setting))?.or(by_time);
     let trigger = if name == "per_batch" && batch.is_none() { Trigger::PerRow } else { trigger };
     let (schema, board) =
-        Board::new(blueprint, compiler, intake, time, matches!(trigger, Trigger::PerRow))?;
+        Board::new(blueprint, compiler, (intake, keys), time, matches!(trigger, Trigger::PerRow))?;
     let time = time.filter(|_| !is_timed);
     let engine =
         CrossSection { board, trigger, batch, time, latest: NEVER, row_size: input.row_size };
@@ -120,9 +120,14 @@ pub(super) fn build(blueprint: Blueprint, mut compiler: Compiler) -> Result<Buil
 }
 
 impl CrossSection {
+    #[inline(always)]
+    fn time_of(&self, row: &[u8], by_clock: i64) -> i64 {
+        self.time.map_or(by_clock, |column| column.read(row).unwrap_or(NEVER))
+    }
+
     fn reject_late(&self, row: &[u8], turn: &mut Turn) {
         let detail = "the cross-section has moved past its time";
-        self.board.core.intake.reject(row, Reason::LATE, detail, turn.origin, turn.out);
+        self.board.intake.reject(row, Reason::LATE, detail, turn.origin, turn.out);
     }
 
     fn end_batch(&mut self, turn: &mut Turn) {
@@ -150,6 +155,7 @@ impl CrossSection {
         }
     }
 
+    #[inline(never)]
     fn count_key(&mut self, time: i64, row: &[u8], turn: &mut Turn) {
         let Trigger::KeyCount(roll) = &mut self.trigger else { return };
         if time < roll.time {
@@ -191,6 +197,7 @@ impl CrossSection {
         }
     }
 
+    #[inline(always)]
     fn enter_pane(&mut self, time: i64, row: &[u8], turn: &mut Turn) {
         let Trigger::DataInterval { grid, pane, until, .. } = &mut self.trigger else { return };
         if !(until.saturating_sub(grid.step)..*until).contains(&time) {
@@ -214,9 +221,10 @@ impl CrossSection {
 
 impl Timed for CrossSection {
     fn intake(&self, _: usize) -> &Intake {
-        &self.board.core.intake
+        &self.board.intake
     }
 
+    #[inline(always)]
     fn apply(&mut self, _: usize, time: i64, row: &[u8], turn: &mut Turn) {
         let uses_batches = matches!(self.trigger, Trigger::PerBatch | Trigger::KeyCount(_));
         if uses_batches && self.batch.as_mut().is_none_or(|batch| batch.ends_at(row)) {
@@ -225,12 +233,8 @@ impl Timed for CrossSection {
         match self.trigger {
             Trigger::KeyCount(_) => self.count_key(time, row, turn),
             Trigger::DataInterval { .. } => self.enter_pane(time, row, turn),
-            _ if self.board.update(row, turn) => {
-                self.latest = self.time.map_or(time, |column| column.read(row).unwrap_or(NEVER));
-                if let Trigger::PerRow = self.trigger {
-                    self.board.publish(self.latest, turn);
-                }
-            }
+            Trigger::PerRow => self.board.update_and_publish(row, self.time_of(row, time), turn),
+            _ if self.board.update(row, turn) => self.latest = self.time_of(row, time),
             _ => {}
         }
     }

@@ -1,14 +1,17 @@
 //! The equi join: rows of either side match on their keys and their time.
 
 use super::clock::{DEFAULT_MAX_ROWS, NEVER};
-use super::join::{Join, LEFT, RIGHT};
+use super::intake::Found;
+use super::join::{Draft, Join, LEFT, RIGHT};
 use super::{Blueprint, Built, Table, Timing};
+use crate::code::Routine;
 use crate::config::Setting;
 use crate::error::Result;
-use crate::expr::{Compiler, Scope, renew};
+use crate::expr::{Compiler, Scope};
+use crate::reserved::Reserved;
+use crate::ring::LongQueue;
 use crate::word::Word;
 use crate::{Output, Stage};
-use std::collections::VecDeque;
 use tickweir_schema::{Origin, Reason, Timestamp};
 
 pub(super) const KEYS: &[&str] = &["garbage_size", "max_delay", "max_rows"];
@@ -24,7 +27,7 @@ struct Stored {
 #[derive(Default)]
 struct Side {
     /// The keys of its stored rows, oldest first.
-    keys: VecDeque<u32>,
+    keys: LongQueue<u32>,
     /// The lesser of its last two times, which one wild stamp cannot move, and the last.
     reached: i64,
     previous: i64,
@@ -35,8 +38,10 @@ struct Side {
 struct EquiJoin {
     join: Join,
     sides: [Side; 2],
-    stored: Vec<Stored>,
-    rows: Vec<Word>,
+    /// By the side of the row that completes a pair.
+    publish: [Routine; 2],
+    stored: Reserved<Stored>,
+    rows: Reserved<Word>,
     stride: usize,
     garbage_size: usize,
     max_delay: i64,
@@ -45,19 +50,23 @@ struct EquiJoin {
 
 pub(super) fn build(blueprint: Blueprint, compiler: Compiler) -> Result<Built> {
     let config = blueprint.config;
-    let (schema, join) = Join::new(blueprint, compiler, Scope::stateless(&[LEFT, RIGHT]), true)?;
+    let (schema, draft) = Draft::new(blueprint, compiler, Scope::stateless(&[LEFT, RIGHT]), true)?;
+    let publish = [LEFT, RIGHT].map(|side| draft.publishing(Some(side), || ()));
+    let join = draft.link(blueprint)?;
     let time = join.intakes[LEFT].require_time(&blueprint.inputs[LEFT].schema)?;
     if join.intakes[RIGHT].require_time(&blueprint.inputs[RIGHT].schema)?.kind() != time.kind() {
         return Err(config.error("right", "the two sides' times differ in type"));
     }
     let usual_delay = if time.is_timestamp { 3 * Timestamp::SECOND } else { 3_000 };
     let side = || Side { reached: NEVER, previous: NEVER, abandoned: NEVER, ..Side::default() };
+    let stride = join.widths[LEFT].max(join.widths[RIGHT]);
     let engine = EquiJoin {
-        stride: join.regs[LEFT].len().max(join.regs[RIGHT].len()),
+        stored: join.keys.each(),
+        rows: Reserved::new(join.keys.limit * stride),
+        stride,
         join,
         sides: [side(), side()],
-        stored: Vec::new(),
-        rows: Vec::new(),
+        publish,
         garbage_size: config.read("garbage_size", Setting::count)?.unwrap_or(5_000),
         max_delay: config.read("max_delay", |setting| time.delay(setting))?.unwrap_or(usual_delay),
         max_rows: config.read("max_rows", Setting::count)?.unwrap_or(DEFAULT_MAX_ROWS),
@@ -67,53 +76,63 @@ pub(super) fn build(blueprint: Blueprint, compiler: Compiler) -> Result<Built> {
 
 impl EquiJoin {
     /// Forgets a side's oldest rows, once they have matched or the other side has left them behind.
+    #[inline(always)]
     fn collect_garbage(&mut self, side: usize) {
         let horizon = self.sides[1 - side].reached.saturating_sub(self.max_delay);
         let Side { keys, abandoned, .. } = &mut self.sides[side];
         while keys.len() > self.garbage_size.min(self.max_rows) {
-            let Stored { time, is_matched, .. } = self.stored[keys[0] as usize];
-            if !is_matched && time >= horizon && keys.len() <= self.max_rows {
-                break;
-            }
-            if !is_matched {
+            let is_full = keys.len() > self.max_rows;
+            let is_spent = |key: u32| {
+                let Stored { time, is_matched, .. } = self.stored[key as usize];
+                is_matched || time < horizon || is_full
+            };
+            let Some(key) = keys.pop_if(is_spent) else { break };
+            if let Stored { time, is_matched: false, .. } = self.stored[key as usize] {
                 *abandoned = time.max(*abandoned);
             }
-            self.join.keys.remove(keys[0] as usize);
-            keys.pop_front();
+            self.join.keys.remove(&self.join.machine.records, key as usize);
         }
     }
-}
 
-impl Stage for EquiJoin {
-    fn on_row(&mut self, input: usize, origin: &Origin, row: &[u8], out: &mut Output) {
-        let (side, other) = if input == LEFT { (LEFT, RIGHT) } else { (RIGHT, LEFT) };
+    #[inline(always)]
+    fn apply(&mut self, [side, other]: [usize; 2], origin: &Origin, row: &[u8], out: &mut Output) {
         let intake = &self.join.intakes[side];
         let Some(time) = intake.time.and_then(|time| time.read(row)) else {
             return intake.reject_time(row, origin, out);
         };
         let Side { reached, previous, .. } = &mut self.sides[side];
         *reached = time.min(std::mem::replace(previous, time));
-        if !self.join.admit(side, row, out) {
-            return;
-        }
-        if let Some(key) = self.join.find(side) {
-            let words = &mut self.rows[key * self.stride..];
-            if usize::from(self.stored[key].side) == side {
-                return self.join.save(side, words);
+        let Join { intakes, keys, machine, .. } = &mut self.join;
+        match intakes[side].find(keys, machine, row, out.symbols()) {
+            Found::Filtered => return,
+            Found::Key(key) => {
+                let words = &mut self.rows[key * self.stride..];
+                if usize::from(self.stored[key].side) == side {
+                    return self.join.save(side, row, words, out.symbols());
+                }
+                self.stored[key].is_matched = true;
+                return self.join.publish(self.publish[side], key, (row, Some(words)), origin, out);
             }
-            self.stored[key].is_matched = true;
-            self.join.restore(other, words);
-            return self.join.publish(key, origin, out);
+            Found::Missing => {}
         }
         if time <= self.sides[other].abandoned {
             let detail = "its match may have been forgotten; raise `max_delay`";
-            return self.join.intakes[side].reject(row, Reason::LATE, detail, origin, out);
+            return intakes[side].reject(row, Reason::LATE, detail, origin, out);
         }
-        let Some(key) = self.join.add_key(side, row, origin, out) else { return };
-        renew(&mut self.stored, key, Stored { time, side: side as u8, is_matched: false });
+        let Some(key) = intakes[side].add_key(keys, machine, row, origin, out) else { return };
+        self.stored.renew(key, Stored { time, side: side as u8, is_matched: false });
         self.rows.resize(self.stored.len() * self.stride, 0);
-        self.join.save(side, &mut self.rows[key * self.stride..]);
-        self.sides[side].keys.push_back(key as u32);
+        self.join.save(side, row, &mut self.rows[key * self.stride..], out.symbols());
+        self.sides[side].keys.push(key as u32);
         self.collect_garbage(side);
+    }
+}
+
+impl Stage for EquiJoin {
+    fn on_row(&mut self, input: usize, origin: &Origin, row: &[u8], out: &mut Output) {
+        match input {
+            LEFT => self.apply([LEFT, RIGHT], origin, row, out),
+            _ => self.apply([RIGHT, LEFT], origin, row, out),
+        }
     }
 }

@@ -42,6 +42,7 @@ pub(super) enum Fit {
 }
 
 /// A time's pane or, if it has none, the next one.
+#[derive(Clone)]
 pub(super) struct Place {
     pub pane: i64,
     pub fit: Fit,
@@ -63,6 +64,9 @@ pub(super) struct Grid {
     panes_a_day: i64,
     /// A day's number and its first instant.
     midnight: (i64, i64),
+    /// The latest answers in a day of sessions, which most keys ask for in turn.
+    last_place: Place,
+    last_bounds: (i64, [i64; 3]),
 }
 
 impl Grid {
@@ -84,6 +88,8 @@ impl Grid {
             sessions: Vec::new(),
             panes_a_day: 0,
             midnight: (i64::MIN, 0),
+            last_place: Place { pane: 0, fit: Fit::AfterHours, times: 0..0 },
+            last_bounds: (i64::MAX, [0; 3]),
         };
         if let Some(sessions) = config.get("sessions") {
             if !time.is_timestamp {
@@ -150,10 +156,13 @@ impl Grid {
         self.midnight.1
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn place(&mut self, time: i64) -> Place {
         if self.is_daily() {
-            return self.place_in_day(time);
+            if !self.last_place.times.contains(&time) {
+                self.last_place = self.place_in_day(time);
+            }
+            return self.last_place.clone();
         }
         let origin = self.origin.unwrap_or_else(|| self.fix_origin(time));
         let pane = (time - self.shift - origin).div_euclid(self.step);
@@ -195,10 +204,13 @@ impl Grid {
     }
 
     /// A pane's start, its end, and the first time that is too late for it.
-    #[inline]
+    #[inline(always)]
     pub fn bounds(&mut self, pane: i64) -> [i64; 3] {
         if self.is_daily() {
-            return self.bounds_in_day(pane);
+            if self.last_bounds.0 != pane {
+                self.last_bounds = (pane, self.bounds_in_day(pane));
+            }
+            return self.last_bounds.1;
         }
         let [start, end] =
             self.part.map(|offset| self.origin.unwrap_or(0) + pane * self.step + offset);

@@ -1,22 +1,28 @@
-//! What every engine does with a row: read it, filter it, find its key, and in the end publish.
+//! What every engine does with a row: read its time, filter it and find its key.
 
 use super::Blueprint;
 use super::keys::Keys;
 use crate::Output;
+use crate::code::{Backend, Cells, Machine, Routine};
 use crate::config::{Plain, Setting};
 use crate::error::{PlanError, Result, bail, listed};
 use crate::expr::*;
-use crate::word::{NULL, Word};
 use std::fmt::Display;
 use tickweir_schema::{
-    Column, ColumnType, Origin, Reason, Rejected, Schema, Symbols, Tick, Timestamp,
+    Column, ColumnType, MAX_ROW_BYTES, Origin, Reason, Rejected, Schema, Symbols, Tick, Timestamp,
 };
+use zerocopy::FromBytes;
+
+#[inline(always)]
+fn try_read<T: FromBytes>(row: &[u8], offset: u16) -> Option<T> {
+    T::read_from_bytes(row.get(offset.into()..usize::from(offset) + size_of::<T>())?).ok()
+}
 
 /// An input's time column: a timestamp, or a whole number in any unit.
 #[derive(Clone, Copy)]
 pub(super) struct TimeColumn {
     pub index: usize,
-    offset: usize,
+    offset: u16,
     is_narrow: bool,
     pub is_timestamp: bool,
 }
@@ -38,7 +44,7 @@ impl TimeColumn {
                     (*kind == ColumnType::I32, *kind == ColumnType::Timestamp);
                 (is_narrow || is_timestamp || *kind == ColumnType::I64).then_some(Self {
                     index,
-                    offset: *offset,
+                    offset: *offset as u16,
                     is_narrow,
                     is_timestamp,
                 })
@@ -61,11 +67,12 @@ impl TimeColumn {
     #[inline(always)]
     pub fn read(&self, row: &[u8]) -> Option<i64> {
         if self.is_narrow {
-            return Some(read::<i32>(row, self.offset))
+            std::hint::cold_path();
+            return try_read::<i32>(row, self.offset)
                 .filter(|&time| time != i32::MIN)
                 .map(i64::from);
         }
-        Some(read(row, self.offset))
+        try_read(row, self.offset)
             .filter(|time| (-1_000_000_000_000_000_000..Tick::MAX_TIME.0).contains(time))
     }
 
@@ -114,42 +121,100 @@ pub(super) fn wall_length(setting: &Setting) -> Result<i64> {
 
 /// One input of an engine.
 pub(super) struct Intake {
-    pub loader: Loader,
-    /// Computes the filter and the keys.
-    prelude: Program,
-    filter: Option<Reg>,
-    pub key_regs: Vec<Reg>,
     pub keys: Columns,
+    /// The keys, and the time if it must match too.
+    pub key_values: Vec<Val>,
+    /// Tells whether a row passes the filter, and puts its key values in `probe`.
+    screen: Routine,
+    probe: Cells,
+    pub shortcut: Shortcut,
     pub time: Option<TimeColumn>,
     pub sym_offset: Option<usize>,
     engine: String,
 }
 
+/// Finds a known key without running any code, if there is no filter and the key is a symbol or none.
+#[derive(Clone, Copy)]
+pub(super) struct Shortcut {
+    offset: u16,
+    mask: u32,
+}
+
+impl Shortcut {
+    /// It points beyond every row.
+    pub const NONE: Self = Self { offset: u16::MAX, mask: 0 };
+
+    #[inline(always)]
+    pub fn key(self, keys: &Keys, row: &[u8]) -> Option<usize> {
+        keys.by_id(try_read::<u32>(row, self.offset)? & self.mask)
+    }
+}
+
+const _: () = assert!(MAX_ROW_BYTES < u16::MAX as usize);
+
+/// What the configuration says of an input.
+pub(super) struct Terms<'a> {
+    pub side: usize,
+    pub by: &'a [Setting],
+    /// The keys of a join's other side, whose types these take.
+    pub like: Option<&'a Columns>,
+    pub filter: Option<&'a Setting>,
+    pub time: Option<TimeColumn>,
+    pub matches_time: bool,
+}
+
+pub(super) enum Found {
+    Key(usize),
+    Missing,
+    Filtered,
+}
+
+/// A row's key, and whether the row is its first.
+pub(super) struct Entered {
+    pub key: usize,
+    pub is_new: bool,
+}
+
 impl Intake {
-    /// The other side of a join gives `key_types`.
-    pub fn new(
-        blueprint: Blueprint,
-        compiler: &mut Compiler,
-        side: usize,
-        (by, key_types): (&[Setting], Option<&Columns>),
-        filter: Option<&Setting>,
-        time: Option<TimeColumn>,
-    ) -> Result<Self> {
-        let mut keys = Columns::default();
-        let (prelude, filter) = compiler.program(Scope::stateless(&[side]), |compiler| {
-            compiler.keys(by, key_types, &mut keys)?;
+    pub fn new(blueprint: Blueprint, compiler: &mut Compiler, terms: Terms) -> Result<Self> {
+        let (Terms { side, by, like, filter, time, matches_time }, mut keys) =
+            (terms, Columns::default());
+        let (_, filter) = compiler.program(Scope::stateless(&[side]), |compiler| {
+            compiler.keys(by, like, &mut keys)?;
             filter.map(|filter| compiler.condition(&filter.expr()?)).transpose()
         })?;
-        Ok(Self {
-            loader: Loader::default(),
-            prelude,
-            filter: filter.map(|filter| filter.reg),
-            key_regs: keys.0.iter().map(|(_, key)| key.reg).collect(),
-            keys,
-            time,
-            sym_offset: compiler.schema(side).key().map(|column| column.offset),
-            engine: blueprint.name().to_owned(),
-        })
+        let mut key_values = keys.values();
+        key_values.extend(time.filter(|_| matches_time).map(|t| compiler.column(side, t.index)));
+        let is_key = |value: &Val| {
+            value.kind == ColumnType::Symbol && key_values == std::slice::from_ref(value)
+        };
+        let shortcut = match compiler.loaded(side).find(|(_, value)| is_key(value)) {
+            _ if filter.is_some() => Shortcut::NONE,
+            Some((column, _)) => Shortcut { offset: column.offset as u16, mask: u32::MAX },
+            None if key_values.is_empty() => Shortcut { offset: 0, mask: 0 },
+            None => Shortcut::NONE,
+        };
+        let graph = &compiler.graph;
+        let probe = graph.shared_cells(&vec![0; key_values.len()]);
+        let screen = graph.query(|| {
+            compiler.load(side);
+            Saved(key_values.clone()).save(graph, probe.start());
+            filter.map_or(graph.int(1), |filter| filter.ir(graph))
+        });
+        let sym_offset = compiler.schema(side).key().map(|column| column.offset);
+        let engine = blueprint.name().to_owned();
+        Ok(Self { keys, key_values, screen, probe, shortcut, time, sym_offset, engine })
+    }
+
+    /// Of an engine that has one input.
+    pub fn only(blueprint: Blueprint, compiler: &mut Compiler) -> Result<(Self, Keys)> {
+        let config = blueprint.config;
+        let time = TimeColumn::find(compiler.schema(0), config.get("time"))?;
+        let (by, filter) = (config.items("by"), config.get("where"));
+        let terms = Terms { side: 0, by, like: None, filter, time, matches_time: false };
+        let intake = Self::new(blueprint, compiler, terms)?;
+        let keys = Keys::new(blueprint, &compiler.graph, intake.key_values.clone())?;
+        Ok((intake, keys))
     }
 
     pub fn require_time(&self, schema: &Schema) -> Result<TimeColumn> {
@@ -168,18 +233,64 @@ impl Intake {
         Ok(columns)
     }
 
-    /// The registers that hold a row, once the loader is complete.
-    pub fn row_regs(&self) -> Vec<Reg> {
-        let computed = self.key_regs.iter().filter(|reg| !self.loader.regs.contains(reg));
-        self.loader.regs.iter().chain(computed).copied().collect()
+    #[inline(always)]
+    pub fn find(&self, keys: &Keys, machine: &mut Machine, row: &[u8], symbols: &Symbols) -> Found {
+        if machine.keyless().first(row).run(self.screen, symbols) <= 0 {
+            return Found::Filtered;
+        }
+        keys.find(&machine.records, machine.frame.read(self.probe))
+            .map_or(Found::Missing, Found::Key)
     }
 
-    /// Loads a row, and tells whether it passes the filter.
+    /// Adds the key that was just found missing, or else rejects the row.
     #[inline(always)]
-    pub fn admit(&mut self, row: &[u8], frame: &mut Frame, symbols: &Symbols) -> bool {
-        self.loader.load(row, frame);
-        self.prelude.run(frame, 0, symbols);
-        self.filter.is_none_or(|filter| frame.registers[filter] > 0)
+    pub fn add_key(
+        &self,
+        keys: &mut Keys,
+        machine: &mut Machine,
+        row: &[u8],
+        origin: &Origin,
+        out: &mut Output,
+    ) -> Option<usize> {
+        let key = keys.insert(&mut machine.records, machine.frame.read(self.probe));
+        if key.is_none() {
+            self.reject_key(row, origin, out);
+        }
+        key
+    }
+
+    /// `None` if the row is filtered out or refused.
+    #[inline(always)]
+    pub fn enter(
+        &self,
+        keys: &mut Keys,
+        machine: &mut Machine,
+        row: &[u8],
+        origin: &Origin,
+        out: &mut Output,
+    ) -> Option<Entered> {
+        match self.shortcut.key(keys, row) {
+            Some(key) => Some(Entered { key, is_new: false }),
+            None => self.enter_slowly(keys, machine, row, origin, out),
+        }
+    }
+
+    #[inline(never)]
+    fn enter_slowly(
+        &self,
+        keys: &mut Keys,
+        machine: &mut Machine,
+        row: &[u8],
+        origin: &Origin,
+        out: &mut Output,
+    ) -> Option<Entered> {
+        Some(match self.find(keys, machine, row, out.symbols()) {
+            Found::Key(key) => Entered { key, is_new: false },
+            Found::Missing => {
+                Entered { key: self.add_key(keys, machine, row, origin, out)?, is_new: true }
+            }
+            Found::Filtered => return None,
+        })
     }
 
     pub fn refusal(&self, reason: Reason, detail: impl Display) -> Rejected {
@@ -197,7 +308,7 @@ impl Intake {
     ) {
         let mut rejected = self.refusal(reason, detail);
         let time = self.time.filter(|time| time.is_timestamp);
-        rejected.time = time.map_or(Timestamp::NULL, |time| read(row, time.offset));
+        rejected.time = time.map_or(Timestamp::NULL, |time| read(row, time.offset.into()));
         rejected.sym = self.sym_offset.map(|offset| read(row, offset)).unwrap_or_default();
         out.reject(origin, &rejected);
     }
@@ -210,140 +321,6 @@ impl Intake {
     #[cold]
     pub fn reject_time(&self, row: &[u8], origin: &Origin, out: &mut Output) {
         self.reject(row, Reason::INVALID, "its time is missing or impossible", origin, out);
-    }
-}
-
-/// Writes an engine's rows.
-pub(super) struct Publisher {
-    writer: Writer,
-    engine: String,
-}
-
-impl Publisher {
-    pub fn new(blueprint: Blueprint, columns: &Columns) -> Result<(Schema, Self)> {
-        let (schema, writer) = columns.writer(blueprint.name())?;
-        Ok((schema, Self { writer, engine: blueprint.name().to_owned() }))
-    }
-
-    #[inline(always)]
-    pub fn publish(&mut self, frame: &Frame, origin: &Origin, out: &mut Output) {
-        out.emit(origin, self.writer.write(frame));
-        if let Some(capacity) = self.writer.overflowed {
-            self.report_overflow(capacity, origin, out);
-        }
-    }
-
-    #[cold]
-    fn report_overflow(&self, capacity: usize, origin: &Origin, out: &mut Output) {
-        let detail =
-            format_args!("a list of more than {capacity} values is null; raise its capacity");
-        out.reject(origin, &Rejected::new(Reason::LIMIT, &self.engine, detail));
-    }
-}
-
-/// The parts of every engine that has one input.
-pub(super) struct Core {
-    pub intake: Intake,
-    pub keys: Keys,
-    pub frame: Frame,
-    /// Computes the inputs of the metrics.
-    pub arguments: Program,
-    pub metrics: Vec<Metric>,
-}
-
-/// A row's key, and whether the row is its first.
-pub(super) struct Entered {
-    pub key: usize,
-    pub is_new: bool,
-}
-
-impl Core {
-    pub fn intake(blueprint: Blueprint, compiler: &mut Compiler) -> Result<Intake> {
-        let config = blueprint.config;
-        let time = TimeColumn::find(compiler.schema(0), config.get("time"))?;
-        Intake::new(blueprint, compiler, 0, (config.items("by"), None), config.get("where"), time)
-    }
-
-    pub fn new(blueprint: Blueprint, mut compiler: Compiler, mut intake: Intake) -> Result<Self> {
-        intake.loader = compiler.take_loader(0);
-        let (keys, arguments) =
-            (Keys::new(blueprint, &intake.keys.values())?, compiler.take_arguments());
-        Ok(Self { intake, keys, arguments, frame: compiler.frame, metrics: compiler.metrics })
-    }
-
-    /// Loads a row. `None` if it is filtered out or refused.
-    #[inline(always)]
-    pub fn enter(&mut self, row: &[u8], origin: &Origin, out: &mut Output) -> Option<Entered> {
-        if !self.intake.admit(row, &mut self.frame, out.symbols()) {
-            return None;
-        }
-        match self.keys.find(&self.intake.key_regs, &self.frame.registers) {
-            Some(key) => Some(Entered { key, is_new: false }),
-            None => self.add_key(row, origin, out).map(|key| Entered { key, is_new: true }),
-        }
-    }
-
-    #[inline(never)]
-    fn add_key(&mut self, row: &[u8], origin: &Origin, out: &mut Output) -> Option<usize> {
-        let key = self.keys.insert(&self.intake.key_regs, &self.frame.registers);
-        match key {
-            Some(key) => self.arguments.reset(key),
-            None => self.intake.reject_key(row, origin, out),
-        }
-        key
-    }
-
-    /// Adds the loaded row to the key's open pane.
-    #[inline(always)]
-    pub fn add(&mut self, key: usize, symbols: &Symbols) {
-        self.arguments.run(&mut self.frame, key, symbols);
-        self.metrics.iter_mut().for_each(|metric| metric.state.add(key, &self.frame.registers));
-    }
-
-    #[inline]
-    pub fn recall_key(&mut self, key: usize) {
-        self.frame.registers.scatter(&self.intake.key_regs, self.keys.values(key));
-    }
-
-    /// Puts a key's values and the results of its metrics in their registers.
-    #[inline]
-    pub fn finish(&mut self, key: usize) {
-        self.recall_key(key);
-        self.metrics
-            .iter_mut()
-            .for_each(|metric| metric.state.finish(key, &mut self.frame.registers));
-    }
-}
-
-/// Some registers, saved for each key.
-#[derive(Default)]
-pub(super) struct Saved {
-    regs: Vec<Reg>,
-    words: Vec<Word>,
-}
-
-impl Saved {
-    pub fn new(regs: Vec<Reg>) -> Self {
-        Self { regs, words: Vec::new() }
-    }
-
-    #[inline]
-    pub fn save(&mut self, key: usize, registers: &Registers) {
-        let end = (key + 1) * self.regs.len();
-        if self.words.len() < end {
-            self.words.resize(end, NULL);
-        }
-        registers.gather(&self.regs, &mut self.words[end - self.regs.len()..]);
-    }
-
-    #[inline]
-    pub fn restore(&self, key: usize, registers: &mut Registers) {
-        self.restore_to(&self.regs, key, registers);
-    }
-
-    #[inline]
-    pub fn restore_to(&self, regs: &[Reg], key: usize, registers: &mut Registers) {
-        registers.scatter(regs, &self.words[key * self.regs.len()..]);
     }
 }
 

@@ -1,14 +1,16 @@
 //! What the joins share: two inputs, one set of keys, and a `select` over a pair of rows.
 
 use super::Blueprint;
-use super::intake::{Intake, Publisher, TimeColumn, constant};
+use super::intake::{Entered, Intake, Terms, TimeColumn, constant};
 use super::keys::Keys;
+use super::publisher::Publisher;
 use crate::Output;
+use crate::code::{Backend, Machine, Place, Program, Routine};
 use crate::config::Plain;
 use crate::error::Result;
-use crate::expr::{Columns, Compiler, Expr, Frame, Metric, Program, Reg, RegisterFile, Scope, Val};
+use crate::expr::{Compiler, Expr, Scope, Val};
 use crate::word::Word;
-use tickweir_schema::{ColumnType, Origin, Schema};
+use tickweir_schema::{ColumnType, Origin, Schema, Symbols};
 
 pub(super) const KEYS: &[&str] = &[
     "left",
@@ -27,24 +29,32 @@ pub(super) const RIGHT: usize = 1;
 
 pub(super) struct Join {
     pub intakes: [Intake; 2],
-    /// The registers that hold a row of each side.
-    pub regs: [Vec<Reg>; 2],
     pub keys: Keys,
-    pub frame: Frame,
-    pub arguments: Program,
-    pub metrics: Vec<Metric>,
-    /// Whether an aggregate's input depends on the left row.
-    pub is_correlated: bool,
-    program: Program,
-    filter: Option<Reg>,
+    pub machine: Machine,
+    /// How many words a saved row of each side takes.
+    pub widths: [usize; 2],
+    /// The saved right row of no match.
+    nulls: Vec<Word>,
+    save: [Routine; 2],
     publisher: Publisher,
 }
 
-impl Join {
+/// A join whose engine has yet to choose its routines.
+pub(super) struct Draft<'a> {
+    pub compiler: Compiler<'a>,
+    pub intakes: [Intake; 2],
+    keys: Keys,
+    program: Program,
+    values: Vec<Val>,
+    filter: Option<Val>,
+    publisher: Publisher,
+}
+
+impl<'a> Draft<'a> {
     /// With `matches_time`, the time is one of the keys.
     pub fn new(
         blueprint: Blueprint,
-        mut compiler: Compiler,
+        mut compiler: Compiler<'a>,
         scope: Scope,
         matches_time: bool,
     ) -> Result<(Schema, Self)> {
@@ -72,24 +82,15 @@ impl Join {
         let early = filter.filter(|filter| {
             trial.program(Scope::stateless(&[LEFT]), |c| c.condition(&filter.expr()?)).is_ok()
         });
-        let mut left =
-            Intake::new(blueprint, &mut compiler, LEFT, (left_by, None), early, left_time)?;
-        let right_filter = config.get("right_where");
-        let mut right = Intake::new(
-            blueprint,
-            &mut compiler,
-            RIGHT,
-            (right_by, Some(&left.keys)),
-            right_filter,
-            right_time,
-        )?;
+        let terms =
+            |side, by, like, filter, time| Terms { side, by, like, filter, time, matches_time };
+        let left =
+            Intake::new(blueprint, &mut compiler, terms(LEFT, left_by, None, early, left_time))?;
+        let right = terms(RIGHT, right_by, Some(&left.keys), config.get("right_where"), right_time);
+        let right = Intake::new(blueprint, &mut compiler, right)?;
+        let keys = Keys::new(blueprint, &compiler.graph, left.key_values.clone())?;
         let time = left_time.map(|time| compiler.column(LEFT, time.index));
-        let (mut columns, mut key_values) = (left.leading(time.as_ref())?, left.keys.values());
-        if let (true, Some(time), Some(right_time)) = (matches_time, time, right_time) {
-            left.key_regs.push(time.reg);
-            right.key_regs.push(compiler.column(RIGHT, right_time.index).reg);
-            key_values.push(time);
-        }
+        let mut columns = left.leading(time.as_ref())?;
         let leading = columns.0.len();
         compiler.named = left.keys.0.clone();
         let (program, filter) = compiler.program(scope, |compiler| {
@@ -100,78 +101,83 @@ impl Join {
             fill_nulls(blueprint, compiler, &mut columns.0[leading..])?;
             filter
                 .filter(|_| early.is_none())
-                .map(|filter| Ok(compiler.condition(&filter.expr()?)?.reg))
+                .map(|filter| compiler.condition(&filter.expr()?))
                 .transpose()
         })?;
-        (left.loader, right.loader) = (compiler.take_loader(LEFT), compiler.take_loader(RIGHT));
-        let (schema, publisher) = Publisher::new(blueprint, &Columns(columns.0))?;
-        let join = Self {
-            regs: [left.row_regs(), right.loader.regs.clone()],
-            intakes: [left, right],
-            keys: Keys::new(blueprint, &key_values)?,
-            arguments: compiler.take_arguments(),
-            is_correlated: compiler.aggregates_side[LEFT],
-            frame: compiler.frame,
-            metrics: compiler.metrics,
-            program,
-            filter,
-            publisher,
-        };
-        Ok((schema, join))
+        let (schema, publisher) = Publisher::new(blueprint, &compiler, &columns)?;
+        let (intakes, values) = ([left, right], columns.values());
+        Ok((schema, Self { compiler, intakes, keys, program, values, filter, publisher }))
     }
 
-    /// Loads a row, and tells whether it passes its side's filter.
+    /// Lets a routine use a pair of rows. It is given either the row that has just come on a side
+    /// and then the other side's saved row, or else the saved left and right rows.
+    pub fn pair(&self, arrived: Option<usize>) {
+        let (compiler, first) = (&self.compiler, arrived.unwrap_or(LEFT));
+        match arrived {
+            Some(side) => compiler.load(side),
+            None => compiler.row(LEFT).restore(&compiler.graph, Place::FIRST),
+        }
+        compiler.row(RIGHT - first).restore(&compiler.graph, Place::SECOND);
+    }
+
+    /// A routine for [`Join::publish`]. `aggregates` gives the metrics their values.
+    pub fn publishing(&self, arrived: Option<usize>, aggregates: impl FnOnce()) -> Routine {
+        let graph = &self.compiler.graph;
+        graph.query(|| {
+            self.pair(arrived);
+            aggregates();
+            graph.run(&self.program);
+            self.publisher.write(&self.compiler, &self.values);
+            self.filter.as_ref().map_or(graph.int(1), |filter| filter.ir(graph))
+        })
+    }
+
+    pub fn link(self, blueprint: Blueprint) -> Result<Join> {
+        let Self { compiler, intakes, keys, publisher, .. } = self;
+        let rows = [LEFT, RIGHT].map(|side| compiler.row(side));
+        let save = [LEFT, RIGHT].map(|side| {
+            compiler.graph.routine(|| {
+                compiler.load(side);
+                rows[side].save(&compiler.graph, Place::TARGET);
+            })
+        });
+        let (widths, nulls) = (rows.each_ref().map(|row| row.width()), rows[RIGHT].nulls());
+        let machine = blueprint.link(compiler, [keys.limit, 0])?;
+        Ok(Join { intakes, keys, machine, widths, nulls, save, publisher })
+    }
+}
+
+impl Join {
+    /// `None` if the row is filtered out or refused.
     #[inline(always)]
-    pub fn admit(&mut self, side: usize, row: &[u8], out: &Output) -> bool {
-        self.intakes[side].admit(row, &mut self.frame, out.symbols())
-    }
-
-    /// The key of the row that was loaded last on a side.
-    #[inline(always)]
-    pub fn find(&self, side: usize) -> Option<usize> {
-        self.keys.find(&self.intakes[side].key_regs, &self.frame.registers)
-    }
-
-    #[inline(never)]
-    pub fn add_key(
+    pub fn enter(
         &mut self,
         side: usize,
         row: &[u8],
         origin: &Origin,
         out: &mut Output,
-    ) -> Option<usize> {
-        let Some(key) = self.keys.insert(&self.intakes[side].key_regs, &self.frame.registers)
-        else {
-            self.intakes[side].reject_key(row, origin, out);
-            return None;
-        };
-        self.program.reset(key);
-        self.arguments.reset(key);
-        self.metrics.iter_mut().for_each(|metric| metric.state.reset(key, true));
-        Some(key)
+    ) -> Option<Entered> {
+        self.intakes[side].enter(&mut self.keys, &mut self.machine, row, origin, out)
     }
 
     #[inline(always)]
-    pub fn save(&self, side: usize, words: &mut [Word]) {
-        self.frame.registers.gather(&self.regs[side], words);
+    pub fn save(&mut self, side: usize, row: &[u8], words: &mut [Word], symbols: &Symbols) {
+        self.machine.keyless().first(row).target(words).run(self.save[side], symbols);
     }
 
+    /// Publishes a pair of rows, as [`Draft::pair`] describes them. With no second, the right is null.
     #[inline(always)]
-    pub fn restore(&mut self, side: usize, words: &[Word]) {
-        self.frame.registers.scatter(&self.regs[side], words);
-    }
-
-    #[inline]
-    pub fn restore_no_match(&mut self) {
-        self.frame.registers.scatter(&self.regs[RIGHT], &self.intakes[RIGHT].loader.nulls);
-    }
-
-    /// Publishes the pair of rows that is in the registers.
-    #[inline(always)]
-    pub fn publish(&mut self, key: usize, origin: &Origin, out: &mut Output) {
-        self.program.run(&mut self.frame, key, out.symbols());
-        if self.filter.is_none_or(|filter| self.frame.registers[filter] > 0) {
-            self.publisher.publish(&self.frame, origin, out);
+    pub fn publish(
+        &mut self,
+        routine: Routine,
+        key: usize,
+        (first, second): (&[u8], Option<&[Word]>),
+        origin: &Origin,
+        out: &mut Output,
+    ) {
+        let run = self.machine.key(key).first(first).second(second.unwrap_or(&self.nulls));
+        if run.run(routine, out.symbols()) > 0 {
+            self.publisher.publish(&self.machine, origin, out);
         }
     }
 }

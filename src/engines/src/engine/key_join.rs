@@ -1,16 +1,20 @@
 //! The lookup and left-semi joins, which match on keys alone.
 
 use super::clock::{DEFAULT_MAX_ROWS, NEVER};
-use super::join::{Join, LEFT, RIGHT};
+use super::intake::Entered;
+use super::join::{Draft, Join, LEFT, RIGHT};
 use super::{Blueprint, Built, Table, Timing};
+use crate::code::Routine;
 use crate::config::Setting;
 use crate::error::Result;
 use crate::expr::{Compiler, Scope};
+use crate::reserved::Reserved;
 use crate::word::Word;
 use crate::{Output, Stage};
 use tickweir_schema::{Origin, Reason};
+use zerocopy::IntoBytes;
 
-pub(super) const SEMI_KEYS: &[&str] = &["keep", "max_rows"];
+pub(super) const SEMI_KEYS: &[&str] = &["keep", "update_right_table", "max_rows"];
 pub(super) const LOOKUP_KEYS: &[&str] = &["inner", "keep_duplicates", "max_rows"];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,9 +37,9 @@ enum Miss {
 /// Rows chained in order of arrival, in one pool.
 struct Chains {
     /// Each row is the start of the next in its chain, or 0, and then its words.
-    pool: Vec<Word>,
+    pool: Reserved<Word>,
     stride: usize,
-    free: Vec<usize>,
+    free: Reserved<usize>,
     limit: usize,
 }
 
@@ -49,7 +53,7 @@ impl Chains {
         if start > self.limit * self.stride {
             return None;
         }
-        self.pool.resize(self.pool.len().max(start + self.stride), 0);
+        self.pool.resize(start + self.stride, 0);
         self.pool[start] = 0;
         if chain[0] == 0 {
             chain[0] = start
@@ -68,21 +72,23 @@ impl Chains {
 
 struct KeyJoin {
     join: Join,
+    /// For a left row that has just come, and for one that has waited.
+    publish: [Routine; 2],
     keep: Keep,
     miss: Miss,
     /// For each key, the time of its right row, or `NEVER` if it has none, and then that row.
-    latest: Vec<Word>,
+    latest: Reserved<Word>,
     stride: usize,
     /// By key: its waiting left rows, or with `Keep::All` its right rows.
-    chain_of: Vec<Chain>,
+    chain_of: Reserved<Chain>,
     chains: Chains,
 }
 
 pub(super) fn build(blueprint: Blueprint, compiler: Compiler) -> Result<Built> {
     let config = blueprint.config;
-    let (schema, join) = Join::new(blueprint, compiler, Scope::stateful(&[LEFT, RIGHT]), false)?;
+    let (schema, draft) = Draft::new(blueprint, compiler, Scope::stateful(&[LEFT, RIGHT]), false)?;
     let miss = if config.flag("inner", false)? { Miss::Drop } else { Miss::Nulls };
-    let (keep, miss) = match config.choice("keep", &["first", "last"])? {
+    let (keep, miss) = match config.either("keep", ["first", "last"], "update_right_table")? {
         keep if config.require("kind")?.is("left_semi_join") => {
             (if keep == "first" { Keep::First } else { Keep::Last }, Miss::Wait)
         }
@@ -92,38 +98,38 @@ pub(super) fn build(blueprint: Blueprint, compiler: Compiler) -> Result<Built> {
     let timing = if miss == Miss::Wait {
         Timing::Unordered
     } else {
-        Timing::of_input(blueprint, LEFT, &join.intakes[LEFT])
+        Timing::of_input(blueprint, LEFT, &draft.intakes[LEFT])
     };
-    let chains = Chains {
-        pool: vec![0],
-        stride: 1 + join.regs[if keep == Keep::All { RIGHT } else { LEFT }].len(),
-        free: Vec::new(),
-        limit: config.read("max_rows", Setting::count)?.unwrap_or(DEFAULT_MAX_ROWS),
+    let at_once = draft.publishing(Some(LEFT), || ());
+    let publish =
+        [at_once, if miss == Miss::Wait { draft.publishing(None, || ()) } else { at_once }];
+    let join = draft.link(blueprint)?;
+    let limit = config.read("max_rows", Setting::count)?.unwrap_or(DEFAULT_MAX_ROWS);
+    let stride = 1 + join.widths[if keep == Keep::All { RIGHT } else { LEFT }];
+    let mut chains = Chains {
+        pool: Reserved::new(1 + limit * stride),
+        stride,
+        free: Reserved::new(limit),
+        limit,
     };
-    let stride = 1 + join.regs[RIGHT].len();
-    let engine =
-        KeyJoin { join, keep, miss, latest: Vec::new(), stride, chain_of: Vec::new(), chains };
+    chains.pool.push(0);
+    let stride = 1 + join.widths[RIGHT];
+    let (latest, chain_of) = (Reserved::new(join.keys.limit * stride), join.keys.each());
+    let engine = KeyJoin { join, publish, keep, miss, latest, stride, chain_of, chains };
     Ok((Table { schema, timing }, Box::new(engine)))
 }
 
 impl KeyJoin {
     #[inline(never)]
-    fn add_key(
-        &mut self,
-        side: usize,
-        row: &[u8],
-        origin: &Origin,
-        out: &mut Output,
-    ) -> Option<usize> {
-        let key = self.join.add_key(side, row, origin, out)?;
-        self.latest.resize((key + 1) * self.stride, NEVER);
+    fn add_key(&mut self) {
+        self.latest.resize(self.latest.len() + self.stride, NEVER);
         self.chain_of.push([0; 2]);
-        Some(key)
     }
 
+    #[inline(never)]
     fn chain(&mut self, side: usize, key: usize, row: &[u8], origin: &Origin, out: &mut Output) {
         match self.chains.append(&mut self.chain_of[key]) {
-            Some(words) => self.join.save(side, words),
+            Some(words) => self.join.save(side, row, words, out.symbols()),
             None => self.join.intakes[side].reject(
                 row,
                 Reason::LIMIT,
@@ -135,23 +141,35 @@ impl KeyJoin {
     }
 
     #[inline(never)]
-    fn publish_chain(&mut self, side: usize, key: usize, origin: &Origin, out: &mut Output) {
+    fn publish_duplicates(&mut self, key: usize, row: &[u8], origin: &Origin, out: &mut Output) {
         for start in self.chains.starts(self.chain_of[key]) {
-            self.join.restore(side, &self.chains.pool[start + 1..]);
-            self.join.publish(key, origin, out);
+            let pair = (row, Some(&self.chains.pool[start + 1..]));
+            self.join.publish(self.publish[0], key, pair, origin, out);
+        }
+    }
+
+    #[inline(never)]
+    fn publish_waiting(&mut self, key: usize, origin: &Origin, out: &mut Output) {
+        let mut next = std::mem::take(&mut self.chain_of[key])[0];
+        while next > 0 {
+            let (left, right) =
+                (&self.chains.pool[next + 1..], &self.latest[key * self.stride + 1..]);
+            self.join.publish(self.publish[1], key, (left.as_bytes(), Some(right)), origin, out);
+            self.chains.free.push(next);
+            next = self.chains.pool[next] as usize;
         }
     }
 
     #[inline(always)]
     fn on_left(&mut self, key: usize, row: &[u8], origin: &Origin, out: &mut Output) {
         let latest = &self.latest[key * self.stride..];
-        match self.miss {
-            _ if latest[0] != NEVER => self.join.restore(RIGHT, &latest[1..]),
-            Miss::Nulls => self.join.restore_no_match(),
+        let right = match self.miss {
+            _ if latest[0] != NEVER => Some(&latest[1..]),
+            Miss::Nulls => None,
             Miss::Wait => return self.chain(LEFT, key, row, origin, out),
-            Miss::Drop => return self.publish_chain(RIGHT, key, origin, out),
-        }
-        self.join.publish(key, origin, out);
+            Miss::Drop => return self.publish_duplicates(key, row, origin, out),
+        };
+        self.join.publish(self.publish[0], key, (row, right), origin, out);
     }
 
     #[inline(always)]
@@ -169,33 +187,55 @@ impl KeyJoin {
             return;
         }
         let is_first = std::mem::replace(&mut latest[0], time) == NEVER;
-        self.join.save(RIGHT, &mut latest[1..]);
+        self.join.save(RIGHT, row, &mut latest[1..], out.symbols());
         if is_first {
-            self.publish_chain(LEFT, key, origin, out);
-            let mut next = std::mem::take(&mut self.chain_of[key])[0];
-            while next > 0 {
-                self.chains.free.push(next);
-                next = self.chains.pool[next] as usize;
-            }
+            self.publish_waiting(key, origin, out);
         }
     }
-}
 
-impl Stage for KeyJoin {
-    fn on_row(&mut self, input: usize, origin: &Origin, row: &[u8], out: &mut Output) {
+    #[inline(never)]
+    fn apply(&mut self, input: usize, origin: &Origin, row: &[u8], out: &mut Output) {
         let side = input.min(RIGHT);
-        if !self.join.admit(side, row, out) {
-            return;
+        let Some(Entered { key, is_new }) = self.join.enter(side, row, origin, out) else { return };
+        if is_new {
+            self.add_key();
         }
-        let Some(key) = self.join.find(side).or_else(|| self.add_key(side, row, origin, out))
-        else {
-            return;
-        };
         if side == LEFT {
             self.on_left(key, row, origin, out)
         } else {
             self.on_right(key, row, origin, out)
         }
+    }
+
+    /// The key of a row, if that is plain to see and the key has a right row.
+    #[inline(always)]
+    fn matched_key(&self, side: usize, row: &[u8]) -> Option<usize> {
+        let key = self.join.intakes[side].shortcut.key(&self.join.keys, row)?;
+        (*self.latest.get(key * self.stride)? != NEVER).then_some(key)
+    }
+}
+
+impl Stage for KeyJoin {
+    fn on_row(&mut self, input: usize, origin: &Origin, row: &[u8], out: &mut Output) {
+        // The commonest rows need few registers, so the rest is kept out of line.
+        if input == LEFT
+            && let Some(key) = self.matched_key(LEFT, row)
+        {
+            let pair = (row, Some(&self.latest[key * self.stride + 1..]));
+            return self.join.publish(self.publish[0], key, pair, origin, out);
+        }
+        if input == RIGHT
+            && self.keep == Keep::Last
+            && let Some(key) = self.matched_key(RIGHT, row)
+        {
+            return self.join.save(
+                RIGHT,
+                row,
+                &mut self.latest[key * self.stride + 1..],
+                out.symbols(),
+            );
+        }
+        self.apply(input, origin, row, out);
     }
 
     fn on_clock(&mut self, input: usize, origin: &Origin, out: &mut Output) {

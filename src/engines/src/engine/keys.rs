@@ -1,117 +1,118 @@
 //! Numbers the keys of an engine from 0, so that all state can live in plain arrays.
 
 use super::Blueprint;
+use crate::code::{Cells, Graph, Records};
 use crate::config::Setting;
 use crate::error::Result;
-use crate::expr::{Reg, RegisterFile, Registers, Val};
+use crate::expr::{Saved, Val};
+use crate::index::Index;
+use crate::reserved::Reserved;
 use crate::word::Word;
 use foldhash::fast::FixedState;
-use hashbrown::HashTable;
-use std::hash::{BuildHasher, Hasher};
+use std::hash::BuildHasher;
 use tickweir_schema::ColumnType;
 
 /// Enough for every order of a day's whole market.
 const DEFAULT_LIMIT: usize = 200_000_000;
+const MANY_SYMBOLS: usize = 1 << 20;
 
 pub(super) struct Keys {
     /// One more than the key of each symbol or label, if the key is one such column or none.
-    direct: Option<Vec<u32>>,
-    hashed: HashTable<u32>,
-    /// The values of each key, `width` at a time.
-    words: Vec<Word>,
-    width: usize,
-    issued: usize,
-    free: Vec<u32>,
-    limit: usize,
+    direct: Vec<u32>,
+    hashed: Option<Index>,
+    values: Saved,
+    /// Where a key's record has its values.
+    cells: Cells,
+    free: Reserved<u32>,
+    pub limit: usize,
 }
 
-fn hash(words: impl Iterator<Item = Word>) -> u64 {
-    let mut hasher = FixedState::default().build_hasher();
-    words.for_each(|word| hasher.write_i64(word));
-    hasher.finish()
+#[inline(always)]
+fn hash(values: &[Word]) -> u32 {
+    let hasher = FixedState::default();
+    (match *values {
+        [only] => hasher.hash_one(only),
+        [first, second] => hasher.hash_one((first, second)),
+        _ => hasher.hash_one(values),
+    }) as u32
 }
 
 /// Null becomes 0, which no symbol or label is.
 #[inline(always)]
-fn direct_index(first: Option<Word>) -> usize {
-    first.unwrap_or(0) as u32 as usize
+fn direct_index(values: &[Word]) -> u32 {
+    values.first().map_or(0, |&word| word as u32)
 }
 
 impl Keys {
-    pub fn new(blueprint: Blueprint, values: &[Val]) -> Result<Self> {
+    pub fn new(blueprint: Blueprint, graph: &Graph, values: Vec<Val>) -> Result<Self> {
         let is_small = |value: &Val| matches!(value.kind, ColumnType::Symbol | ColumnType::Enum(_));
         let is_direct = values.len() <= 1 && values.iter().all(is_small);
+        let symbols = blueprint.context.max_symbols;
+        let limit = blueprint.config.read("max_keys", Setting::count)?.unwrap_or(DEFAULT_LIMIT);
+        let limit = if is_direct { limit.min(symbols.max(MANY_SYMBOLS) + 1) } else { limit };
         Ok(Self {
-            direct: is_direct.then(|| vec![0; blueprint.context.max_symbols.min(1 << 20) + 1]),
-            hashed: HashTable::new(),
-            words: Vec::new(),
-            width: values.len(),
-            issued: 0,
-            free: Vec::new(),
-            limit: blueprint.config.read("max_keys", Setting::count)?.unwrap_or(DEFAULT_LIMIT),
+            direct: vec![0; if is_direct { symbols.min(MANY_SYMBOLS) + 1 } else { 0 }],
+            hashed: (!is_direct).then(|| Index::new(limit)),
+            cells: graph.key_cells(&vec![0; values.len()]),
+            values: Saved(values),
+            free: Reserved::new(limit),
+            limit,
         })
     }
 
-    /// The key whose values are in `regs`.
+    /// Room for something that every key has.
+    pub fn each<T>(&self) -> Reserved<T> {
+        Reserved::new(self.limit)
+    }
+
+    /// Lets a routine use the key's values where no row gives them.
+    pub fn recall(&self, graph: &Graph) {
+        self.values.restore(graph, self.cells.start());
+    }
+
     #[inline(always)]
-    pub fn find(&self, regs: &[Reg], registers: &Registers) -> Option<usize> {
-        match &self.direct {
-            Some(direct) => {
-                let index = direct_index(regs.first().map(|&reg| registers[reg]));
-                (*direct.get(index)? as usize).checked_sub(1)
-            }
-            None => self.find_hashed(regs, registers),
-        }
+    pub fn by_id(&self, id: u32) -> Option<usize> {
+        (*self.direct.get(id as usize)? as usize).checked_sub(1)
     }
 
-    fn find_hashed(&self, regs: &[Reg], registers: &Registers) -> Option<usize> {
-        let values = || regs.iter().map(|&reg| registers[reg]);
-        let matches = |&key: &u32| values().eq(self.values(key as usize).iter().copied());
-        self.hashed.find(hash(values()), matches).map(|&key| key as usize)
+    #[inline(always)]
+    pub fn find(&self, records: &Records, values: &[Word]) -> Option<usize> {
+        let Some(index) = &self.hashed else { return self.by_id(direct_index(values)) };
+        index.find(hash(values), |key| records.read(key, self.cells).iter().eq(values))
     }
 
-    /// Adds a key that is not there, unless there are too many. Its number is the next new one,
-    /// or one that was removed.
-    pub fn insert(&mut self, regs: &[Reg], registers: &Registers) -> Option<usize> {
-        if self.len() == self.limit {
-            return None;
-        }
-        let key = self.free.pop().map_or(self.issued, |key| key as usize);
-        if key == self.issued {
-            self.issued += 1;
-            self.words.resize(self.issued * self.width, 0);
-        }
-        let (words, width) = (&mut self.words, self.width);
-        registers.gather(regs, &mut words[key * width..]);
-        let values = |key: usize| words[key * width..][..width].iter().copied();
-        if let Some(direct) = &mut self.direct {
-            let index = direct_index(values(key).next());
-            direct.resize(direct.len().max(index + 1), 0);
-            direct[index] = key as u32 + 1;
+    /// Adds a key that is not there, with a fresh record, unless there are too many. Its number is
+    /// the next new one, or one that was removed.
+    #[inline(always)]
+    pub fn insert(&mut self, records: &mut Records, values: &[Word]) -> Option<usize> {
+        let key = match self.free.pop() {
+            Some(key) => key as usize,
+            None if records.is_full() => return None,
+            None => records.len(),
+        };
+        records.renew(key);
+        records.write(key, self.cells, values);
+        if let Some(index) = &mut self.hashed {
+            index.insert(hash(values), key);
         } else {
-            self.hashed
-                .insert_unique(hash(values(key)), key as u32, |&key| hash(values(key as usize)));
+            let index = direct_index(values) as usize;
+            self.direct.resize(self.direct.len().max(index + 1), 0);
+            self.direct[index] = key as u32 + 1;
         }
         Some(key)
     }
 
-    pub fn remove(&mut self, key: usize) {
-        let (first, hash) =
-            (self.values(key).first().copied(), hash(self.values(key).iter().copied()));
-        if let Some(direct) = &mut self.direct {
-            direct[direct_index(first)] = 0;
-        } else if let Ok(entry) = self.hashed.find_entry(hash, |&other| other as usize == key) {
-            entry.remove();
+    #[inline(always)]
+    pub fn remove(&mut self, records: &Records, key: usize) {
+        let values = records.read(key, self.cells);
+        match &mut self.hashed {
+            Some(index) => index.remove(hash(values), key),
+            None => self.direct[direct_index(values) as usize] = 0,
         }
         self.free.push(key as u32);
     }
 
-    #[inline]
-    pub fn values(&self, key: usize) -> &[Word] {
-        &self.words[key * self.width..][..self.width]
-    }
-
-    pub fn len(&self) -> usize {
-        self.issued - self.free.len()
+    pub fn len(&self, records: &Records) -> usize {
+        records.len() - self.free.len()
     }
 }

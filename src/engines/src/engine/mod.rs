@@ -12,7 +12,9 @@ mod intake;
 mod join;
 mod key_join;
 mod keys;
+mod panes;
 mod provisional;
+mod publisher;
 mod reactive;
 mod session;
 mod silence;
@@ -23,10 +25,12 @@ mod windows;
 
 pub(crate) use clock::Timing;
 
+use crate::code::{Library, Machine};
 use crate::config::Setting;
 use crate::error::Result;
 use crate::expr::{Compiler, Functions};
 use crate::{Context, EngineConfig, Stage};
+use std::cell::RefCell;
 use tickweir_schema::{Schema, Symbols};
 
 pub(crate) struct Table {
@@ -41,11 +45,17 @@ pub(crate) struct Blueprint<'a> {
     pub inputs: &'a [&'a Table],
     pub functions: &'a Functions,
     pub context: &'a Context,
+    pub library: &'a RefCell<Library>,
 }
 
 impl Blueprint<'_> {
     fn name(&self) -> &str {
         self.config.name().unwrap_or_default()
+    }
+
+    /// Compiles the routines. `limits` are the most keys and groups.
+    fn link(&self, compiler: Compiler, limits: [usize; 2]) -> Result<Machine> {
+        Machine::new(compiler.graph, &mut self.library.borrow_mut(), limits)
     }
 }
 

@@ -3,19 +3,29 @@
 use super::Blueprint;
 use super::clock::NEVER;
 use super::clocked::Turn;
-use super::intake::{Core, Intake, Publisher, TimeColumn};
-use crate::config::Setting;
+use super::intake::{Intake, TimeColumn, constant};
+use super::keys::Keys;
+use super::panes::Panes;
+use super::publisher::Publisher;
+use super::windows::Report;
+use crate::aggregate::{Keeping, Metrics};
+use crate::code::Routine;
+use crate::config::{Plain, Setting};
 use crate::error::Result;
-use crate::expr::{Columns, Compiler, Program, Reg, Scope, renew};
+use crate::expr::{Compiler, Saved, Scope, Val};
+use crate::reserved::Reserved;
 use crate::word::Word;
-use tickweir_schema::{Schema, Timestamp};
+use tickweir_schema::{ColumnType, Schema, Timestamp};
 
 pub(super) const KEYS: &[&str] = &["label", "update_time", "batch", "force_trigger"];
 
 /// Turns a key's window into a row.
 pub(super) struct Summariser {
-    program: Program,
-    pub label: Reg,
+    /// These write the row of a closing window, of an open one and of an empty one. Their word is
+    /// its label.
+    close: Routine,
+    open: Option<Routine>,
+    fill: Option<Routine>,
     publisher: Publisher,
     pub updates: Option<Updates>,
 }
@@ -25,11 +35,12 @@ impl Summariser {
     pub fn new(
         blueprint: Blueprint,
         compiler: &mut Compiler,
-        intake: &Intake,
+        (intake, keys): (&Intake, &Keys),
         time: TimeColumn,
         selects: &[&[Setting]],
-    ) -> Result<(Schema, Columns, Self)> {
-        let updates = Updates::new(blueprint, compiler, time)?;
+        keepings: &[Keeping],
+    ) -> Result<(Schema, Metrics, Self)> {
+        let updates = Updates::new(blueprint, compiler, keys, time)?;
         let label = compiler.variable(time.kind());
         let mut columns = intake.leading(Some(&label))?;
         compiler.named = columns.0.clone();
@@ -41,39 +52,112 @@ impl Summariser {
                     .scoped(Scope { window, ..scope.clone() }, |c| c.select(items, &mut columns))
             })
         })?;
-        let (schema, publisher) = Publisher::new(blueprint, &columns)?;
-        Ok((schema, columns, Self { program, label: label.reg, publisher, updates }))
+        let (values, metrics) = (columns.values(), compiler.keep_metrics(keepings));
+        let fillers = fillers(blueprint, compiler, &values)?;
+        let (schema, publisher) = Publisher::new(blueprint, compiler, &columns)?;
+        let graph = &compiler.graph;
+        let carried = fillers.as_ref().map_or(Saved::default(), |(_, [from, _])| from.clone());
+        let cells = graph.key_cells(&carried.nulls());
+        let lead = || {
+            keys.recall(graph);
+            graph.bind(label.reg, graph.word());
+        };
+        let summarise = |aggregates| {
+            graph.routine(|| {
+                lead();
+                graph.run(aggregates);
+                graph.run(&program);
+                publisher.write(compiler, &values);
+                carried.save(graph, cells.start());
+            })
+        };
+        let (close, open) =
+            (summarise(&metrics.close), updates.as_ref().map(|_| summarise(&metrics.finish)));
+        let fill = fillers.map(|(values, [_, carried])| {
+            graph.routine(|| {
+                lead();
+                carried.restore(graph, cells.start());
+                publisher.write(compiler, &values);
+            })
+        });
+        Ok((schema, metrics, Self { close, open, fill, publisher, updates }))
     }
 
-    pub fn reset(&mut self, key: usize) {
-        self.program.reset(key);
+    pub fn fills(&self) -> bool {
+        self.fill.is_some()
+    }
+
+    pub fn add_key(&mut self) {
         if let Some(updates) = &mut self.updates {
-            renew(&mut updates.keys, key, Progress::default());
+            updates.keys.push(Progress::default());
         }
     }
 
-    pub fn publish(&mut self, core: &mut Core, key: usize, label: i64, turn: &mut Turn) {
-        core.finish(key);
-        core.frame.registers[self.label] = label;
-        self.program.run(&mut core.frame, key, turn.out.symbols());
-        self.publisher.publish(&core.frame, &turn.stamp(), turn.out);
-        if let Some(updates) = &mut self.updates {
-            updates.keys[key].state = State::Reported;
+    /// Publishes a provisional row.
+    pub fn report_open(&mut self, panes: &mut Panes, key: usize, label: i64, turn: &mut Turn) {
+        let (Some(open), Some(updates)) = (self.open, &mut self.updates) else { return };
+        updates.keys[key].state = State::Reported;
+        panes.machine.key(key).word(label).run(open, turn.out.symbols());
+        self.publisher.publish(&panes.machine, &turn.stamp(), turn.out);
+    }
+}
+
+impl Report for Summariser {
+    /// Publishes a final row, unless the last provisional one said it all.
+    #[inline(always)]
+    fn closed(
+        &mut self,
+        panes: &mut Panes,
+        key: usize,
+        label: i64,
+        steps: &[Word],
+        turn: &mut Turn,
+    ) {
+        panes.machine.key(key).first(steps).word(label).run(self.close, turn.out.symbols());
+        let state =
+            self.updates.as_mut().map(|updates| std::mem::take(&mut updates.keys[key].state));
+        if state != Some(State::Reported) {
+            self.publisher.publish(&panes.machine, &turn.stamp(), turn.out);
         }
     }
 
-    /// Publishes a final row, unless the last provisional one said it all. Tells whether it did.
-    #[inline]
-    pub fn close(&mut self, core: &mut Core, key: usize, label: i64, turn: &mut Turn) -> bool {
-        let is_news = self.updates.as_ref().is_none_or(|u| u.keys[key].state != State::Reported);
-        if is_news {
-            self.publish(core, key, label, turn);
+    fn empty(&mut self, panes: &mut Panes, key: usize, label: i64, turn: &mut Turn) {
+        if let Some(fill) = self.fill {
+            panes.machine.key(key).word(label).run(fill, turn.out.symbols());
+            self.publisher.publish(&panes.machine, &turn.stamp(), turn.out);
         }
-        if let Some(updates) = &mut self.updates {
-            updates.keys[key].state = State::Fresh;
-        }
-        is_news
     }
+}
+
+/// With `fill`, the values of an empty window's row, then what is carried forward and what it becomes.
+fn fillers(
+    blueprint: Blueprint,
+    compiler: &mut Compiler,
+    values: &[Val],
+) -> Result<Option<(Vec<Val>, [Saved; 2])>> {
+    let Some(fill) = blueprint.config.get("fill").filter(|fill| !fill.is("none")) else {
+        return Ok(None);
+    };
+    let (mut values, mut carried) = (values.to_vec(), <[Saved; 2]>::default());
+    let results = &mut values[compiler.named.len()..];
+    if matches!(fill.plain(), Plain::List(items) if items.len() != results.len()) {
+        let count = results.len();
+        return Err(fill.error(format!("give one value, or one for each of the {count} results")));
+    }
+    for (value, fill) in results.iter_mut().zip(fill.items().iter().cycle()) {
+        if fill.is("ffill") {
+            // Restoring the value itself would also change the label or a key that it may be.
+            let copy = compiler.variable(value.kind.clone());
+            carried[0].0.push(std::mem::replace(value, copy.clone()));
+            carried[1].0.push(copy);
+        } else if let ColumnType::List(..) = value.kind {
+            let empty = compiler.graph.shared_cells(&[0]);
+            value.reg = compiler.graph.address(empty.start(), size_of::<Word>()).id;
+        } else {
+            *value = constant(compiler, fill, &value.kind)?;
+        }
+    }
+    Ok(Some((values, carried)))
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -97,7 +181,7 @@ pub(super) struct Updates {
     every: i64,
     patience: i64,
     batch: Option<Batch>,
-    keys: Vec<Progress>,
+    keys: Reserved<Progress>,
     /// Keys that may have unreported rows, in the order of their latest change.
     touched: Vec<usize>,
 }
@@ -167,7 +251,12 @@ pub(super) trait Provisional {
 }
 
 impl Updates {
-    fn new(blueprint: Blueprint, compiler: &Compiler, time: TimeColumn) -> Result<Option<Self>> {
+    fn new(
+        blueprint: Blueprint,
+        compiler: &Compiler,
+        keys: &Keys,
+        time: TimeColumn,
+    ) -> Result<Option<Self>> {
         let config = blueprint.config;
         let every = config.read("update_time", |setting| time.delay(setting))?;
         let batch = config.read("batch", |setting| Batch::new(compiler.schema(0), setting))?;
@@ -177,7 +266,7 @@ impl Updates {
         Ok(every.map(|every| {
             let patience =
                 if every == 0 { 0 } else { time.on_wall(2 * every).max(2 * Timestamp::SECOND) };
-            Self { every, patience, batch, keys: Vec::new(), touched: Vec::new() }
+            Self { every, patience, batch, keys: keys.each(), touched: Vec::new() }
         }))
     }
 }

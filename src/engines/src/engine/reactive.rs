@@ -1,37 +1,44 @@
 //! The reactive-state engine: one row out for each row in.
 
-use super::intake::{Core, Entered, Publisher, wall_length};
+use super::intake::{Entered, Intake, Shortcut, wall_length};
+use super::keys::Keys;
+use super::publisher::Publisher;
 use super::{Blueprint, Built, Table, Timing};
+use crate::code::{Backend, Machine, Routine};
 use crate::error::Result;
-use crate::expr::{Compiler, Program, Reg, Scope, renew};
+use crate::expr::{Compiler, Scope};
+use crate::reserved::Reserved;
+use crate::word::Word;
 use crate::{Output, Stage};
 use tickweir_schema::{Origin, Timestamp};
 
-pub(super) const KEYS: &[&str] = &["filter", "purge", "purge_interval", "history"];
+pub(super) const KEYS: &[&str] = &["filter", "purge", "purge_interval", "history", "keep_order"];
 
-const CACHED_KEYS: usize = 200;
+/// The bits of what a step gives.
+const PASSES: Word = 1;
+const IS_SPENT: Word = 2;
 
 /// Keys that wait for the next sweep.
 struct Sweeper {
     interval: i64,
     last: Option<i64>,
-    is_marked: Vec<bool>,
+    is_marked: Reserved<bool>,
     marked: usize,
 }
 
 struct Reactive {
-    core: Core,
-    program: Program,
-    /// Empty until there are more keys than the cache holds.
-    scattered: Vec<usize>,
-    filter: Option<Reg>,
-    purge: Option<Reg>,
+    intake: Intake,
+    keys: Keys,
+    machine: Machine,
+    step: Routine,
+    /// For rows that need nothing but the step.
+    shortcut: Shortcut,
     sweeper: Option<Sweeper>,
     publisher: Publisher,
 }
 
 pub(super) fn build(blueprint: Blueprint, mut compiler: Compiler) -> Result<Built> {
-    let (config, intake) = (blueprint.config, Core::intake(blueprint, &mut compiler)?);
+    let (config, (intake, keys)) = (blueprint.config, Intake::only(blueprint, &mut compiler)?);
     if blueprint
         .inputs
         .iter()
@@ -39,74 +46,83 @@ pub(super) fn build(blueprint: Blueprint, mut compiler: Compiler) -> Result<Buil
     {
         return Err(config.error("history", "this table must have the same columns as the input"));
     }
+    // Rows always keep their order, which suits either value.
+    config.flag("keep_order", true)?;
     let time = intake.time.map(|time| compiler.column(0, time.index));
     let mut columns = intake.leading(time.as_ref())?;
     compiler.named = intake.keys.0.clone();
     let (program, [filter, purge]) = compiler.program(Scope::stateful(&[0]), |compiler| {
         compiler.select(config.require("select")?.items(), &mut columns)?;
-        let mut condition =
-            |key| config.read(key, |setting| Ok(compiler.condition(&setting.expr()?)?.reg));
+        let mut condition = |key| config.read(key, |setting| compiler.condition(&setting.expr()?));
         Ok([condition("filter")?, condition("purge")?])
     })?;
     let sweeper = (config.read("purge_interval", wall_length)?).map(|interval| Sweeper {
         interval,
         last: None,
-        is_marked: Vec::new(),
+        is_marked: keys.each(),
         marked: 0,
     });
     if sweeper.is_some() && purge.is_none() {
         return Err(config.error("purge_interval", "this goes with a `purge` condition"));
     }
-    let (schema, publisher) = Publisher::new(blueprint, &columns)?;
+    let (schema, publisher) = Publisher::new(blueprint, &compiler, &columns)?;
+    let shortcut = if purge.is_none() && blueprint.inputs.len() == 1 {
+        intake.shortcut
+    } else {
+        Shortcut::NONE
+    };
+    let graph = &compiler.graph;
+    let step = graph.query(|| {
+        compiler.load(0);
+        graph.run(&program);
+        publisher.write(&compiler, &columns.values());
+        let passes = filter.map_or(graph.int(PASSES), |filter| filter.ir(graph).above(0));
+        passes | purge.map_or(graph.int(0), |purge| purge.ir(graph).above(0).select(IS_SPENT, 0))
+    });
     let timing = Timing::of_input(blueprint, 0, &intake);
-    let core = Core::new(blueprint, compiler, intake)?;
-    Ok((
-        Table { schema, timing },
-        Box::new(Reactive {
-            core,
-            program,
-            scattered: Vec::new(),
-            filter,
-            purge,
-            sweeper,
-            publisher,
-        }),
-    ))
+    let machine = blueprint.link(compiler, [keys.limit, 0])?;
+    let engine = Reactive { intake, keys, machine, step, shortcut, sweeper, publisher };
+    Ok((Table { schema, timing }, Box::new(engine)))
 }
 
 impl Reactive {
     #[inline(never)]
     fn mark(&mut self, key: usize, is_spent: bool) {
-        match &mut self.sweeper {
-            Some(Sweeper { is_marked, marked, .. }) => {
-                *marked = *marked + usize::from(is_spent)
-                    - usize::from(is_marked.get(key) == Some(&true));
-                renew(is_marked, key, is_spent);
-            }
-            None if is_spent => self.core.keys.remove(key),
-            None => {}
+        let Some(Sweeper { is_marked, marked, .. }) = &mut self.sweeper else {
+            return self.keys.remove(&self.machine.records, key);
+        };
+        *marked = *marked + usize::from(is_spent) - usize::from(is_marked.get(key) == Some(&true));
+        is_marked.renew(key, is_spent);
+    }
+
+    #[inline(never)]
+    fn apply(&mut self, input: usize, origin: &Origin, row: &[u8], out: &mut Output) {
+        let Self { intake, keys, machine, .. } = self;
+        let Some(Entered { key, .. }) = intake.enter(keys, machine, row, origin, out) else {
+            return;
+        };
+        if machine.records.is_crowded() {
+            self.shortcut = Shortcut::NONE;
+            machine.records.prefetch(key);
+        }
+        let verdict = machine.key(key).first(row).run(self.step, out.symbols());
+        if verdict & IS_SPENT != 0 || self.sweeper.is_some() {
+            self.mark(key, verdict & IS_SPENT != 0);
+        }
+        if input == 0 && verdict & PASSES != 0 {
+            self.publisher.publish(&self.machine, origin, out);
         }
     }
 }
 
 impl Stage for Reactive {
     fn on_row(&mut self, input: usize, origin: &Origin, row: &[u8], out: &mut Output) {
-        let Some(Entered { key, is_new }) = self.core.enter(row, origin, out) else { return };
-        if is_new {
-            self.program.reset(key);
-            if key == CACHED_KEYS {
-                self.scattered = self.program.scattered();
-            }
-        }
-        self.program.prefetch(&self.scattered, key);
-        let frame = &mut self.core.frame;
-        self.program.run(frame, key, out.symbols());
-        if input == 0 && self.filter.is_none_or(|filter| frame.registers[filter] > 0) {
-            self.publisher.publish(frame, origin, out);
-        }
-        if let Some(purge) = self.purge {
-            let is_spent = frame.registers[purge] > 0;
-            self.mark(key, is_spent);
+        // The commonest row needs few registers, so the rest is kept out of line.
+        let Some(key) = self.shortcut.key(&self.keys, row) else {
+            return self.apply(input, origin, row, out);
+        };
+        if self.machine.key(key).first(row).run(self.step, out.symbols()) == PASSES {
+            self.publisher.publish(&self.machine, origin, out);
         }
     }
 
@@ -120,11 +136,11 @@ impl Stage for Reactive {
         let Some(Sweeper { interval, last, is_marked, marked }) = &mut self.sweeper else { return };
         // A sweep passes over every key, so it waits until a tenth of them can go.
         let is_due = wall.0.saturating_sub(*last.get_or_insert(wall.0)) >= *interval;
-        if is_due && *marked * 10 >= self.core.keys.len() {
+        if is_due && *marked * 10 >= self.keys.len(&self.machine.records) {
             for (key, is_marked) in
                 is_marked.iter_mut().enumerate().filter(|(_, is_marked)| **is_marked)
             {
-                self.core.keys.remove(key);
+                self.keys.remove(&self.machine.records, key);
                 *is_marked = false;
             }
             (*last, *marked) = (Some(wall.0), 0);

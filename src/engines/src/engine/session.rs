@@ -2,11 +2,15 @@
 
 use super::clock::NEVER;
 use super::clocked::{self, Timed, Turn};
-use super::intake::{Core, Entered, Intake, wall_length};
+use super::intake::{Entered, Intake, wall_length};
+use super::panes::Panes;
 use super::provisional::{Provisional, Summariser, Updates};
+use super::windows::Report;
 use super::{Blueprint, Built, time_series};
+use crate::aggregate::Keeping;
 use crate::error::Result;
-use crate::expr::{Compiler, renew};
+use crate::expr::Compiler;
+use crate::reserved::Reserved;
 use tickweir_schema::Reason;
 
 pub(super) const KEYS: &[&str] = &["gap"];
@@ -24,36 +28,43 @@ struct Session {
 }
 
 struct Sessions {
-    core: Core,
+    panes: Panes,
     summariser: Summariser,
-    sessions: Vec<Session>,
+    sessions: Reserved<Session>,
     gap: i64,
     labels_end: bool,
     max_idle: Option<i64>,
 }
 
 pub(super) fn build(blueprint: Blueprint, mut compiler: Compiler) -> Result<Built> {
-    let (config, intake) = (blueprint.config, Core::intake(blueprint, &mut compiler)?);
-    let keys = intake.key_names();
-    let (clock, time) = time_series::clock(blueprint, &intake, &keys)?;
+    let (config, (intake, keys)) = (blueprint.config, Intake::only(blueprint, &mut compiler)?);
+    let names = intake.key_names();
+    let (clock, time) = time_series::clock(blueprint, &intake, &names)?;
     let select = [config.require("select")?.items()];
-    let (schema, _, summariser) =
-        Summariser::new(blueprint, &mut compiler, &intake, time, &select)?;
+    let (schema, metrics, summariser) = Summariser::new(
+        blueprint,
+        &mut compiler,
+        (&intake, &keys),
+        time,
+        &select,
+        &[Keeping::Pane],
+    )?;
     let labels_end = config.choice("label", &["start", "end"])? == "end";
     if labels_end && summariser.updates.is_some() {
         return Err(
             config.error("label", "an open session has no end to label a provisional row with")
         );
     }
+    let add = compiler.graph.routine(|| Panes::adding(&compiler, &metrics));
     let engine = Sessions {
-        core: Core::new(blueprint, compiler, intake)?,
+        sessions: keys.each(),
+        panes: Panes::new(blueprint, compiler, (intake, keys), add)?,
         summariser,
-        sessions: Vec::new(),
         gap: time.length(config.require("gap")?)?,
         labels_end,
         max_idle: config.read("force_trigger", wall_length)?,
     };
-    clocked::build(blueprint, schema, engine, [clock], (labels_end.then_some(0), keys))
+    clocked::build(blueprint, schema, engine, [clock], (labels_end.then_some(0), names))
 }
 
 impl Sessions {
@@ -62,8 +73,8 @@ impl Sessions {
         let (first, end) = (std::mem::replace(&mut session.first, NEVER), session.last + self.gap);
         session.closed_until = end;
         turn.lane = session.lane as usize;
-        self.summariser.close(&mut self.core, key, if self.labels_end { end } else { first }, turn);
-        self.core.metrics.iter_mut().for_each(|metric| metric.state.clear(key));
+        let label = if self.labels_end { end } else { first };
+        self.summariser.closed(&mut self.panes, key, label, &[], turn);
     }
 
     /// Deals with a row that does not simply follow in its key's open session.
@@ -72,7 +83,7 @@ impl Sessions {
         let Session { first, last, closed_until, .. } = self.sessions[key];
         let is_late = time < closed_until || first != NEVER && time <= first - self.gap;
         if is_late && !turn.clock().was_misled(turn.lane, last, time) {
-            self.core.intake.reject(
+            self.panes.intake.reject(
                 row,
                 Reason::LATE,
                 "its session has closed",
@@ -107,13 +118,13 @@ impl Provisional for Sessions {
 
     fn report_open(&mut self, key: usize, turn: &mut Turn) {
         turn.lane = self.sessions[key].lane as usize;
-        self.summariser.publish(&mut self.core, key, self.sessions[key].first, turn);
+        self.summariser.report_open(&mut self.panes, key, self.sessions[key].first, turn);
     }
 }
 
 impl Timed for Sessions {
     fn intake(&self, _: usize) -> &Intake {
-        &self.core.intake
+        &self.panes.intake
     }
 
     #[inline(always)]
@@ -122,7 +133,7 @@ impl Timed for Sessions {
         if has_updates {
             self.before_loading(row, turn);
         }
-        let Some(Entered { key, is_new }) = self.core.enter(row, turn.origin, turn.out) else {
+        let Some(Entered { key, is_new }) = self.panes.enter(row, turn) else {
             return;
         };
         if is_new {
@@ -135,9 +146,8 @@ impl Timed for Sessions {
                 lane,
                 has_alarm: false,
             };
-            renew(&mut self.sessions, key, fresh);
-            self.summariser.reset(key);
-            self.core.metrics.iter_mut().for_each(|metric| metric.state.reset(key, false));
+            self.sessions.push(fresh);
+            self.summariser.add_key();
         }
         let Session { first, last, .. } = self.sessions[key];
         let follows = first != NEVER && (first..last + self.gap).contains(&time);
@@ -149,7 +159,7 @@ impl Timed for Sessions {
         if has_updates {
             self.before_adding(key, time - self.sessions[key].first, turn);
         }
-        self.core.add(key, turn.out.symbols());
+        self.panes.add(key, row, turn.out.symbols());
         if has_updates {
             self.after_adding(key, turn);
         }

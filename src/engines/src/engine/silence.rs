@@ -28,7 +28,8 @@ impl Silence {
     #[inline(always)]
     pub fn hear(&mut self, previous: i64, time: i64) {
         self.was_heard = true;
-        if time > previous.saturating_add(USUAL_TIMEOUT) {
+        if time > previous + USUAL_TIMEOUT {
+            std::hint::cold_path();
             self.busy_since = time;
         }
     }

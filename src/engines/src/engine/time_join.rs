@@ -2,15 +2,19 @@
 
 use super::clock::{Clock, DEFAULT_MAX_ROWS, NEVER, Timing};
 use super::clocked::{self, Timed, Turn};
-use super::intake::{Intake, TimeColumn};
-use super::join::{Join, LEFT, RIGHT};
+use super::intake::{Entered, Intake, TimeColumn};
+use super::join::{Draft, Join, LEFT, RIGHT};
 use super::timeline::Timeline;
 use super::{Blueprint, Built};
+use crate::aggregate::Keeping;
+use crate::code::Routine;
 use crate::config::Setting;
 use crate::error::Result;
 use crate::expr::{Compiler, Scope};
+use crate::reserved::Reserved;
 use std::collections::VecDeque;
-use tickweir_schema::{Reason, Timestamp};
+use tickweir_schema::{Reason, Symbols, Timestamp};
+use zerocopy::IntoBytes;
 
 pub(super) const KEYS: &[&str] = &["max_delay", "sort_by_time"];
 pub(super) const ASOF_KEYS: &[&str] = &["delay"];
@@ -37,7 +41,7 @@ struct Pair {
     used: i64,
     /// Left rows before this time can no longer be joined.
     floor: i64,
-    /// How many words of the history are in the sliding aggregates.
+    /// How many rows of the history are in the sliding aggregates.
     entered: usize,
     arrivals: u32,
     lane: u32,
@@ -53,14 +57,51 @@ struct Impatience {
     rows: VecDeque<(usize, i64, i64)>,
 }
 
+/// What a window join does to a key's aggregates.
+#[derive(Clone, Copy)]
+struct Routines {
+    /// Takes a saved left row and a right one.
+    add: Routine,
+    /// Takes out as many rows as its word says if they slide, or else all rows.
+    shed: Routine,
+    /// With `explode`, computes them once for all of a left row's rows.
+    finish: Option<Routine>,
+    publish: Routine,
+}
+
+impl Routines {
+    fn new(draft: &Draft, slides: bool, explodes: bool) -> Self {
+        let (compiler, graph) = (&draft.compiler, &draft.compiler.graph);
+        let metrics = compiler.keep_metrics(&[if slides { Keeping::Rows } else { Keeping::Pane }]);
+        let add = graph.routine(|| {
+            draft.pair(None);
+            graph.run(&compiler.arguments);
+            graph.run(&metrics.add);
+        });
+        let shed = graph.routine(|| graph.run(&metrics.shed));
+        let results = graph.shared_cells(&compiler.results.nulls()).start();
+        let finish = explodes.then(|| {
+            graph.routine(|| {
+                graph.run(&metrics.finish);
+                compiler.results.save(graph, results);
+            })
+        });
+        let publish = draft.publishing(None, || match explodes {
+            true => compiler.results.restore(graph, results),
+            false => graph.run(&metrics.finish),
+        });
+        Self { add, shed, finish, publish }
+    }
+}
+
 struct TimeJoin {
     join: Join,
+    routines: Routines,
     shape: Shape,
     /// How far after a left row's time its last right row may be.
     reach: i64,
-    explodes: bool,
     slides: bool,
-    pairs: Vec<Pair>,
+    pairs: Reserved<Pair>,
     strides: [usize; 2],
     /// The rows kept on each side.
     kept: [usize; 2],
@@ -80,13 +121,13 @@ pub(super) fn build(blueprint: Blueprint, compiler: Compiler) -> Result<Built> {
         listed: (!is_asof).then_some((RIGHT, capacity)),
         ..Scope::stateful(if is_asof || explodes { &[LEFT, RIGHT] } else { &[LEFT] })
     };
-    let (schema, join) = Join::new(blueprint, compiler, scope, false)?;
+    let (schema, draft) = Draft::new(blueprint, compiler, scope, false)?;
     let is_sorted = config.flag("sort_by_time", false)?;
     let keys = |side: usize| {
-        if is_sorted && side == LEFT { Vec::new() } else { join.intakes[side].key_names() }
+        if is_sorted && side == LEFT { Vec::new() } else { draft.intakes[side].key_names() }
     };
     let [left, right] =
-        [LEFT, RIGHT].map(|side| Clock::new(blueprint, side, &join.intakes[side], &keys(side)));
+        [LEFT, RIGHT].map(|side| Clock::new(blueprint, side, &draft.intakes[side], &keys(side)));
     let (left, mut right) = (left?, right?);
     let time = left.time.unwrap_or(TimeColumn::WALL);
     if right.time.unwrap_or(TimeColumn::WALL).kind() != time.kind() {
@@ -112,14 +153,17 @@ pub(super) fn build(blueprint: Blueprint, compiler: Compiler) -> Result<Built> {
     });
     let can_promise = left.is_per_lane() == right.is_per_lane() && left.timing != Timing::Unordered;
     let order = (can_promise.then_some(reach.max(0) + 1), keys(LEFT));
+    let is_correlated = draft.compiler.aggregates_side[LEFT];
+    let slides = matches!(shape, Shape::Window(_)) && !is_correlated;
+    let (routines, join) = (Routines::new(&draft, slides, explodes), draft.link(blueprint)?);
     let engine = TimeJoin {
-        strides: [LEFT, RIGHT].map(|side| 1 + join.regs[side].len()),
-        slides: matches!(shape, Shape::Window(_)) && !join.is_correlated,
+        strides: join.widths.map(|width| 1 + width),
+        pairs: join.keys.each(),
         join,
+        routines,
         shape,
         reach,
-        explodes,
-        pairs: Vec::new(),
+        slides,
         kept: [0; 2],
         max_rows: config.read("max_rows", Setting::count)?.unwrap_or(DEFAULT_MAX_ROWS),
         impatience,
@@ -154,96 +198,83 @@ impl TimeJoin {
         }
     }
 
+    /// Drops a key's oldest right rows, given how many they are.
     #[inline(always)]
-    fn drop_oldest(&mut self, key: usize) {
-        let (pair, stride) = (&mut self.pairs[key], self.strides[RIGHT]);
-        if pair.entered > 0 {
-            pair.entered -= stride;
-            self.join.metrics.iter_mut().for_each(|metric| metric.state.pop_row(key));
+    fn drop_oldest(&mut self, key: usize, rows: usize, symbols: &Symbols) {
+        let pair = &mut self.pairs[key];
+        let entered = pair.entered.min(rows);
+        pair.entered -= entered;
+        pair.history.pop(rows * self.strides[RIGHT]);
+        self.kept[RIGHT] -= rows;
+        if entered > 0 {
+            self.join.machine.key(key).word(entered as i64).run(self.routines.shed, symbols);
         }
-        pair.history.pop(stride);
-        self.kept[RIGHT] -= 1;
     }
 
     /// Drops the right rows that no left row from `time` on can need.
     #[inline(always)]
-    fn trim(&mut self, key: usize, time: i64) {
-        let from = self.from(time);
+    fn trim(&mut self, key: usize, time: i64, symbols: &Symbols) {
+        let (from, stride, mut rows) = (self.from(time), self.strides[RIGHT], 0);
+        let Pair { history, floor, .. } = &mut self.pairs[key];
         if self.shape == Shape::Asof {
-            while let Some(next) =
-                self.pairs[key].history.time(self.strides[RIGHT]).filter(|&next| next <= from)
-            {
-                self.drop_oldest(key);
-                self.pairs[key].floor = next.max(self.pairs[key].floor);
+            while let Some(next) = history.time((rows + 1) * stride).filter(|&next| next <= from) {
+                (*floor, rows) = (next.max(*floor), rows + 1);
             }
-            return;
+        } else {
+            while let Some(oldest) = history.time(rows * stride).filter(|&oldest| oldest < from) {
+                (*floor, rows) = ((time - (from - oldest) + 1).max(*floor), rows + 1);
+            }
         }
-        while let Some(oldest) = self.pairs[key].history.time(0).filter(|&oldest| oldest < from) {
-            self.drop_oldest(key);
-            self.pairs[key].floor = (time - (from - oldest) + 1).max(self.pairs[key].floor);
-        }
+        self.drop_oldest(key, rows, symbols);
     }
 
     /// Publishes a key's oldest left row, with whatever right rows have come.
     fn release(&mut self, key: usize, turn: &mut Turn) {
         let pair = &mut self.pairs[key];
-        let Some((&time, words)) = pair.waiting.words().split_first() else { return };
-        self.join.restore(LEFT, words);
-        pair.waiting.pop(self.strides[LEFT]);
+        let Some(time) = pair.waiting.time(0) else { return };
         pair.used = pair.used.max(time + self.reach);
         self.kept[LEFT] -= 1;
         let lane = std::mem::replace(&mut turn.lane, pair.lane as usize);
-        self.trim(key, time);
+        self.trim(key, time, turn.out.symbols());
         if self.shape == Shape::Asof {
-            match self.pairs[key].history.words().split_first() {
-                Some((&oldest, words)) if oldest <= time => self.join.restore(RIGHT, words),
-                _ => self.join.restore_no_match(),
-            }
-            self.join.publish(key, &turn.stamp(), turn.out);
+            let Pair { waiting, history, .. } = &self.pairs[key];
+            let right = history.words().split_first().filter(|(oldest, _)| **oldest <= time);
+            let pair = (waiting.words()[1..].as_bytes(), right.map(|(_, words)| words));
+            self.join.publish(self.routines.publish, key, pair, &turn.stamp(), turn.out);
         } else {
             self.release_window(key, time, turn);
         }
+        self.pairs[key].waiting.pop(self.strides[LEFT]);
         turn.lane = lane;
     }
 
     fn release_window(&mut self, key: usize, time: i64, turn: &mut Turn) {
-        let (join, stride) = (&mut self.join, self.strides[RIGHT]);
+        let (join, stride, symbols) = (&mut self.join, self.strides[RIGHT], turn.out.symbols());
         let (pair, origin) = (&mut self.pairs[key], turn.stamp());
+        let Routines { add, shed, finish, publish } = self.routines;
         pair.floor = pair.floor.max(time);
-        let (history, mut end) = (pair.history.words(), pair.entered);
+        let left = pair.waiting.words()[1..].as_bytes();
+        let (history, mut end) = (pair.history.words(), pair.entered * stride);
+        let mut rows = pair.entered;
         while history.get(end).is_some_and(|&next| next <= time + self.reach) {
-            join.restore(RIGHT, &history[end + 1..]);
-            join.arguments.run(&mut join.frame, key, turn.out.symbols());
-            for metric in &mut join.metrics {
-                let registers = &join.frame.registers;
-                if self.slides {
-                    metric.state.push_row(key, registers)
-                } else {
-                    metric.state.add(key, registers)
-                }
-            }
-            end += stride;
+            join.machine.key(key).first(left).second(&history[end + 1..]).run(add, symbols);
+            (end, rows) = (end + stride, rows + 1);
         }
-        join.metrics
-            .iter_mut()
-            .for_each(|metric| metric.state.finish(key, &mut join.frame.registers));
-        if self.explodes && end > 0 {
+        if let Some(finish) = finish {
+            join.machine.key(key).run(finish, symbols);
             for row in history[..end].chunks_exact(stride) {
-                join.restore(RIGHT, &row[1..]);
-                join.publish(key, &origin, turn.out);
+                join.publish(publish, key, (left, Some(&row[1..])), &origin, turn.out);
             }
-        } else {
-            if self.explodes {
-                join.restore_no_match();
-            }
-            join.publish(key, &origin, turn.out);
+        }
+        if finish.is_none() || end == 0 {
+            join.publish(publish, key, (left, None), &origin, turn.out);
         }
         if self.slides {
-            return pair.entered = end;
+            return pair.entered = rows;
         }
-        join.metrics.iter_mut().for_each(|metric| metric.state.clear(key));
+        join.machine.key(key).run(shed, symbols);
         if self.shape == Shape::Between {
-            (0..end).step_by(stride).for_each(|_| self.drop_oldest(key));
+            self.drop_oldest(key, rows, symbols);
         }
     }
 
@@ -317,7 +348,13 @@ impl TimeJoin {
             );
         }
         pair.lane = turn.lane as u32;
-        self.join.save(LEFT, pair.waiting.insert(time, self.strides[LEFT]));
+        self.join.machine.records.prefetch(key);
+        self.join.save(
+            LEFT,
+            row,
+            pair.waiting.insert(time, self.strides[LEFT]),
+            turn.out.symbols(),
+        );
         self.kept[LEFT] += 1;
         if let Some(turns) = &mut self.turns {
             turns.push_back(key);
@@ -344,7 +381,12 @@ impl TimeJoin {
             return;
         }
         let pair = &mut self.pairs[key];
-        self.join.save(RIGHT, pair.history.insert(time, self.strides[RIGHT]));
+        self.join.save(
+            RIGHT,
+            row,
+            pair.history.insert(time, self.strides[RIGHT]),
+            turn.out.symbols(),
+        );
         self.kept[RIGHT] += 1;
         pair.arrivals = pair.arrivals.wrapping_add(1);
         let is_due_to_trim = pair.arrivals.is_multiple_of(TRIM_EVERY);
@@ -371,6 +413,7 @@ impl TimeJoin {
 
     #[inline(never)]
     fn bound_history(&mut self, key: usize, turn: &mut Turn) {
+        let symbols = turn.out.symbols();
         let expected = turn.clocks[LEFT]
             .oldest_expected()
             .saturating_sub(turn.clock().grace.unwrap_or(i64::MAX));
@@ -378,6 +421,7 @@ impl TimeJoin {
             self.trim(
                 key,
                 self.pairs[key].waiting.time(0).map_or(expected, |waiting| waiting.min(expected)),
+                symbols,
             );
         }
         let Some(next) = self.pairs[key]
@@ -401,7 +445,7 @@ impl TimeJoin {
         };
         self.advance(key, floor.saturating_add(self.reach), turn);
         if self.kept[RIGHT] > self.max_rows {
-            self.drop_oldest(key);
+            self.drop_oldest(key, 1, symbols);
             self.pairs[key].floor = floor.max(self.pairs[key].floor);
         }
     }
@@ -414,11 +458,11 @@ impl Timed for TimeJoin {
 
     #[inline(always)]
     fn apply(&mut self, side: usize, time: i64, row: &[u8], turn: &mut Turn) {
-        if !self.join.admit(side, row, turn.out) {
+        let Some(Entered { key, is_new }) = self.join.enter(side, row, turn.origin, turn.out)
+        else {
             return;
-        }
-        let Some(key) = self.join.find(side).or_else(|| {
-            let key = self.join.add_key(side, row, turn.origin, turn.out)?;
+        };
+        if is_new {
             let (waiting, history) = Default::default();
             let (complete, used, floor) = (NEVER, NEVER, NEVER);
             self.pairs.push(Pair {
@@ -432,10 +476,10 @@ impl Timed for TimeJoin {
                 lane: 0,
                 has_alarm: false,
             });
-            Some(key)
-        }) else {
-            return;
-        };
+        }
+        [&self.pairs[key].waiting, &self.pairs[key].history]
+            .into_iter()
+            .for_each(Timeline::prefetch);
         if side == LEFT {
             self.on_left(key, time, row, turn)
         } else {
@@ -443,6 +487,7 @@ impl Timed for TimeJoin {
         }
     }
 
+    #[inline(always)]
     fn wake(&mut self, key: usize, now: i64, turn: &mut Turn) {
         self.pairs[key].has_alarm = false;
         self.advance(key, now, turn);

@@ -2,100 +2,21 @@
 
 use super::clock::{Clock, NEVER, Source};
 use super::clocked::{self, Timed, Turn};
-use super::intake::{Core, Entered, Intake, Publisher, Saved, TimeColumn, constant, wall_length};
+use super::intake::{Entered, Intake, TimeColumn, wall_length};
+use super::panes::Panes;
 use super::provisional::{Provisional, Summariser, Updates};
-use super::windows::{Report, Windows};
+use super::windows::Windows;
 use super::{Blueprint, Built};
 use crate::config::{Plain, Setting};
 use crate::error::Result;
-use crate::expr::{Columns, Compiler, Reg};
-use tickweir_schema::ColumnType;
+use crate::expr::Compiler;
 
-pub(super) const KEYS: &[&str] = &["window", "step", "fill", "sub_window"];
-
-/// The row of an empty window.
-struct Filler {
-    publisher: Publisher,
-    /// The results that are carried forward, and where the filler's row takes them from.
-    carried: Saved,
-    carried_to: Vec<Reg>,
-}
-
-impl Filler {
-    fn new(
-        blueprint: Blueprint,
-        compiler: &mut Compiler,
-        mut columns: Columns,
-        leading: usize,
-    ) -> Result<Option<Self>> {
-        let Some(fill) = blueprint.config.get("fill").filter(|fill| !fill.is("none")) else {
-            return Ok(None);
-        };
-        let results = &mut columns.0[leading..];
-        if matches!(fill.plain(), Plain::List(items) if items.len() != results.len()) {
-            return Err(fill.error(format!(
-                "give one value, or one for each of the {} results",
-                results.len()
-            )));
-        }
-        let (mut from, mut carried_to) = (Vec::new(), Vec::new());
-        for ((_, value), fill) in results.iter_mut().zip(fill.items().iter().cycle()) {
-            let (kind, is_list) = (value.kind.clone(), matches!(value.kind, ColumnType::List(..)));
-            if fill.is("ffill") {
-                from.extend(value.regs());
-                *value = compiler.variable(kind);
-                carried_to.extend(value.regs());
-            } else {
-                // Registers start as zeros, which are an empty list.
-                *value = if is_list {
-                    compiler.variable(kind)
-                } else {
-                    constant(compiler, fill, &kind)?
-                };
-            }
-        }
-        Ok(Some(Self {
-            publisher: Publisher::new(blueprint, &columns)?.1,
-            carried: Saved::new(from),
-            carried_to,
-        }))
-    }
-}
-
-struct Bars {
-    summariser: Summariser,
-    filler: Option<Filler>,
-}
-
-impl Bars {
-    fn carry(&mut self, core: &Core, key: usize) {
-        if let Some(filler) = &mut self.filler {
-            filler.carried.save(key, &core.frame.registers);
-        }
-    }
-}
-
-impl Report for Bars {
-    #[inline]
-    fn closed(&mut self, core: &mut Core, key: usize, label: i64, turn: &mut Turn) {
-        if self.summariser.close(core, key, label, turn) {
-            self.carry(core, key);
-        }
-    }
-
-    fn empty(&mut self, core: &mut Core, key: usize, label: i64, turn: &mut Turn) {
-        let Some(Filler { publisher, carried, carried_to }) = &mut self.filler else { return };
-        core.recall_key(key);
-        core.frame.registers[self.summariser.label] = label;
-        carried.restore_to(carried_to, key, &mut core.frame.registers);
-        publisher.publish(&core.frame, &turn.stamp(), turn.out);
-    }
-}
+pub(super) const KEYS: &[&str] = &["window", "step", "fill", "sub_window", "use_window_start_time"];
 
 struct TimeSeries {
-    core: Core,
+    panes: Panes,
     windows: Windows,
-    bars: Bars,
+    bars: Summariser,
     /// How long after a session's end the wall clock closes it, and the pane up to which it has.
     session_timer: Option<(i64, i64)>,
 }
@@ -112,34 +33,33 @@ pub(super) fn clock(
 }
 
 pub(super) fn build(blueprint: Blueprint, mut compiler: Compiler) -> Result<Built> {
-    let (config, intake) = (blueprint.config, Core::intake(blueprint, &mut compiler)?);
-    let keys = intake.key_names();
-    let (mut clock, time) = clock(blueprint, &intake, &keys)?;
+    let (config, (intake, keys)) = (blueprint.config, Intake::only(blueprint, &mut compiler)?);
+    let names = intake.key_names();
+    let (mut clock, time) = clock(blueprint, &intake, &names)?;
     if let Some(grace) = config.read("force_trigger", |setting| time.delay(setting))? {
         clock.grace = Some(grace);
         if clock.source == Source::Trailing {
             (clock.source, clock.max_jump) = (Source::Newest, i64::MAX);
         }
     }
-    let mut windows = Windows::new(blueprint, time)?;
-    let select = config.require("select")?;
-    let selects: Vec<_> = match windows.sizes() {
+    let mut windows = Windows::new(blueprint, time, &keys)?;
+    let (select, keepings) = (config.require("select")?, windows.keepings());
+    let selects: Vec<_> = match keepings.len() {
         1 if !matches!(select.items(), [only] if matches!(only.plain(), Plain::List(_))) => {
             vec![select.items()]
         }
         _ => select.items().iter().map(Setting::items).collect(),
     };
-    if selects.len() != windows.sizes() {
+    if selects.len() != keepings.len() {
         return Err(select.error("give one list of results for each window size"));
     }
-    let (schema, columns, summariser) =
-        Summariser::new(blueprint, &mut compiler, &intake, time, &selects)?;
-    let leading = intake.leading(Some(&columns.0[0].1))?.0.len();
-    let filler = Filler::new(blueprint, &mut compiler, columns, leading)?;
-    windows.fills = filler.is_some();
+    let (schema, metrics, bars) =
+        Summariser::new(blueprint, &mut compiler, (&intake, &keys), time, &selects, &keepings)?;
+    windows.fills = bars.fills();
     windows.purges_daily = config.flag("key_purge_daily", true)?;
-    windows.labels_start = config.choice("label", &["end", "start"])? == "start";
-    if windows.labels_start && windows.sizes() > 1 {
+    windows.labels_start =
+        config.either("label", ["end", "start"], "use_window_start_time")? == "start";
+    if windows.labels_start && keepings.len() > 1 {
         return Err(config.error("label", "windows of several sizes have no one start"));
     }
     let step = windows.grid.step;
@@ -171,22 +91,23 @@ pub(super) fn build(blueprint: Blueprint, mut compiler: Compiler) -> Result<Buil
     let lag = lag.map(|lag| lag + windows.grid.overrun());
     let session_timer =
         config.read("force_trigger_session_end", wall_length)?.map(|wait| (wait, NEVER));
-    let core = Core::new(blueprint, compiler, intake)?;
-    let engine = TimeSeries { core, windows, bars: Bars { summariser, filler }, session_timer };
-    clocked::build(blueprint, schema, engine, [clock], (lag, keys))
+    let add = compiler.graph.routine(|| Panes::adding(&compiler, &metrics));
+    let panes = Panes::new(blueprint, compiler, (intake, keys), add)?;
+    let engine = TimeSeries { panes, windows, bars, session_timer };
+    clocked::build(blueprint, schema, engine, [clock], (lag, names))
 }
 
 impl TimeSeries {
     /// The key of a row that belongs in its open pane.
     #[inline(always)]
     fn admit(&mut self, time: i64, row: &[u8], turn: &mut Turn) -> Option<usize> {
-        let Self { core, windows, bars, .. } = self;
-        let Entered { key, is_new } = core.enter(row, turn.origin, turn.out)?;
+        let Self { panes, windows, bars, .. } = self;
+        let Entered { key, is_new } = panes.enter(row, turn)?;
         if is_new {
-            windows.reset(core, key, turn.lane);
-            bars.summariser.reset(key);
+            windows.add_key(turn.lane);
+            bars.add_key();
         }
-        windows.admit(core, bars, key, time, row, turn).then_some(key)
+        windows.admit(panes, bars, key, time, row, turn).then_some(key)
     }
 
     #[inline(never)]
@@ -195,7 +116,7 @@ impl TimeSeries {
         if let Some(key) = self.admit(time, row, turn) {
             let offset = time - self.windows.pane_start(key);
             self.before_adding(key, offset, turn);
-            self.core.add(key, turn.out.symbols());
+            self.panes.add(key, row, turn.out.symbols());
             self.after_adding(key, turn);
         }
     }
@@ -203,32 +124,40 @@ impl TimeSeries {
 
 impl Provisional for TimeSeries {
     fn updates(&mut self) -> Option<&mut Updates> {
-        self.bars.summariser.updates.as_mut()
+        self.bars.updates.as_mut()
     }
 
     fn report_open(&mut self, key: usize, turn: &mut Turn) {
         turn.lane = self.windows.lane(key);
-        self.bars.summariser.publish(&mut self.core, key, self.windows.label(key), turn);
-        self.bars.carry(&self.core, key);
+        self.bars.report_open(&mut self.panes, key, self.windows.label(key), turn);
     }
 }
 
 impl Timed for TimeSeries {
     fn intake(&self, _: usize) -> &Intake {
-        &self.core.intake
+        &self.panes.intake
+    }
+
+    #[inline(always)]
+    fn apply_plainly(&mut self, time: i64, row: &[u8], turn: Turn) -> bool {
+        let is_plain =
+            |&key: &usize| self.windows.is_open(key, time) && self.bars.updates.is_none();
+        let key = self.panes.known_key(row).filter(is_plain);
+        key.map(|key| self.panes.add(key, row, turn.out.symbols())).is_some()
     }
 
     #[inline(always)]
     fn apply(&mut self, _: usize, time: i64, row: &[u8], turn: &mut Turn) {
-        if self.bars.summariser.updates.is_some() {
+        if self.bars.updates.is_some() {
             self.apply_with_updates(time, row, turn);
         } else if let Some(key) = self.admit(time, row, turn) {
-            self.core.add(key, turn.out.symbols());
+            self.panes.add(key, row, turn.out.symbols());
         }
     }
 
+    #[inline(always)]
     fn wake(&mut self, token: usize, now: i64, turn: &mut Turn) {
-        self.windows.wake(&mut self.core, &mut self.bars, token, now, turn);
+        self.windows.wake(&mut self.panes, &mut self.bars, token, now, turn);
     }
 
     fn tick(&mut self, turn: &mut Turn) {
@@ -236,14 +165,14 @@ impl Timed for TimeSeries {
         let Some((wait, closed)) = &mut self.session_timer else { return };
         let pane = self.windows.grid.after_last_session(turn.wall.now - *wait);
         if std::mem::replace(closed, pane) < pane {
-            for key in 0..self.core.keys.len() {
+            for key in 0..self.panes.machine.records.len() {
                 turn.lane = self.windows.lane(key);
-                self.windows.close_before(&mut self.core, &mut self.bars, key, pane, turn);
+                self.windows.close_before(&mut self.panes, &mut self.bars, key, pane, turn);
             }
         }
     }
 
     fn finish(&mut self, turn: &mut Turn) {
-        self.windows.finish(&mut self.core, &mut self.bars, turn);
+        self.windows.finish(&mut self.panes, &mut self.bars, turn);
     }
 }

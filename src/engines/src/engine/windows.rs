@@ -4,10 +4,14 @@ use super::Blueprint;
 use super::clock::NEVER;
 use super::clocked::Turn;
 use super::grid::{Fit, Grid};
-use super::intake::{Core, TimeColumn};
+use super::intake::TimeColumn;
+use super::keys::Keys;
+use super::panes::Panes;
+use crate::aggregate::Keeping;
 use crate::error::Result;
-use crate::expr::renew;
-use std::collections::VecDeque;
+use crate::reserved::Reserved;
+use crate::ring::Ring;
+use crate::word::Word;
 use std::ops::Range;
 use tickweir_schema::Reason;
 
@@ -17,9 +21,17 @@ const MAX_FILLED: u32 = 100_000;
 
 /// What becomes of a window.
 pub(super) trait Report {
-    fn closed(&mut self, core: &mut Core, key: usize, label: i64, turn: &mut Turn);
+    /// Must run the metrics' `close`, with `steps` as its first words.
+    fn closed(
+        &mut self,
+        panes: &mut Panes,
+        key: usize,
+        label: i64,
+        steps: &[Word],
+        turn: &mut Turn,
+    );
     /// Called only if the windows fill.
-    fn empty(&mut self, _core: &mut Core, _key: usize, _label: i64, _turn: &mut Turn) {}
+    fn empty(&mut self, _panes: &mut Panes, _key: usize, _label: i64, _turn: &mut Turn) {}
 }
 
 struct Slot {
@@ -34,7 +46,7 @@ struct Slot {
     fills_left: u32,
     lane: usize,
     /// Earlier panes that have rows and are still in the longest window.
-    sealed: VecDeque<i64>,
+    sealed: Ring<i64>,
 }
 
 impl Slot {
@@ -56,14 +68,16 @@ pub(super) struct Windows {
     pub fills: bool,
     pub purges_daily: bool,
     /// By key: times that go straight to the open pane. Apart, since every row reads it.
-    open: Vec<Range<i64>>,
-    slots: Vec<Slot>,
+    open: Reserved<Range<i64>>,
+    slots: Reserved<Slot>,
     /// By key and size: how many of the last sealed panes are in that window.
-    held: Vec<usize>,
+    held: Reserved<usize>,
+    /// For the window that is closing: see [`Keeping::Panes`].
+    steps: Vec<Word>,
 }
 
 impl Windows {
-    pub fn new(blueprint: Blueprint, time: TimeColumn) -> Result<Self> {
+    pub fn new(blueprint: Blueprint, time: TimeColumn, keys: &Keys) -> Result<Self> {
         let (config, settings) = (blueprint.config, blueprint.config.require("window")?.items());
         let lengths = settings.iter().map(|size| time.length(size)).collect::<Result<Vec<_>>>()?;
         let Some(&shortest) = lengths.iter().min() else {
@@ -81,22 +95,28 @@ impl Windows {
         Ok(Self {
             grid: Grid::new(blueprint, time, step)?,
             longest: sizes.iter().copied().max().unwrap_or(1),
+            held: Reserved::new(keys.limit * sizes.len()),
+            steps: vec![0; 1 + sizes.len()],
             sizes,
             labels_start: false,
             fills: false,
             purges_daily: true,
-            open: Vec::new(),
-            slots: Vec::new(),
-            held: Vec::new(),
+            open: keys.each(),
+            slots: keys.each(),
         })
     }
 
-    pub fn sizes(&self) -> usize {
-        self.sizes.len()
+    /// How the window of each size is kept.
+    pub fn keepings(&self) -> Vec<Keeping> {
+        self.sizes
+            .iter()
+            .map(|&size| if size > 1 { Keeping::Panes } else { Keeping::Pane })
+            .collect()
     }
 
-    pub fn reset(&mut self, core: &mut Core, key: usize, lane: usize) {
-        let (pane, reported, opened, sealed) = (NEVER, NEVER, NEVER, VecDeque::new());
+    #[inline(never)]
+    pub fn add_key(&mut self, lane: usize) {
+        let (pane, reported, opened, sealed) = (NEVER, NEVER, NEVER, Ring::default());
         let slot = Slot {
             pane,
             reported,
@@ -107,10 +127,9 @@ impl Windows {
             lane,
             sealed,
         };
-        renew(&mut self.slots, key, slot);
-        renew(&mut self.open, key, 0..0);
+        self.slots.push(slot);
+        self.open.push(0..0);
         self.held.resize(self.slots.len() * self.sizes.len(), 0);
-        core.metrics.iter_mut().for_each(|m| m.state.reset(key, self.sizes[m.window] > 1));
     }
 
     pub fn lane(&self, key: usize) -> usize {
@@ -132,39 +151,45 @@ impl Windows {
         self.grid.bounds(self.slots[key].pane)[0] + self.grid.shift
     }
 
+    #[inline(always)]
+    pub fn is_open(&self, key: usize, time: i64) -> bool {
+        self.open.get(key).is_some_and(|times| times.contains(&time))
+    }
+
     /// Closes the windows that a row lies beyond, and tells whether it belongs in the open pane.
     #[inline(always)]
     pub fn admit(
         &mut self,
-        core: &mut Core,
+        panes: &mut Panes,
         report: &mut impl Report,
         key: usize,
         time: i64,
         row: &[u8],
         turn: &mut Turn,
     ) -> bool {
-        self.open[key].contains(&time) || self.move_to(core, report, key, time, row, turn)
+        self.is_open(key, time) || self.move_to(panes, report, key, time, row, turn)
     }
 
     #[inline(never)]
     fn move_to(
         &mut self,
-        core: &mut Core,
+        panes: &mut Panes,
         report: &mut impl Report,
         key: usize,
         time: i64,
         row: &[u8],
         turn: &mut Turn,
     ) -> bool {
+        panes.machine.records.prefetch(key);
         let (place, slot) = (self.grid.place(time), &self.slots[key]);
         let is_behind =
             place.pane < slot.pane && (slot.is_occupied() || place.pane <= slot.reported);
         if is_behind && turn.clock().was_misled(turn.lane, slot.opened, time) {
-            self.drain(core, report, key, turn);
+            self.drain(panes, report, key, turn);
             (self.slots[key].reported, self.slots[key].has_alarm) = (NEVER, false);
         } else if is_behind {
             if place.fit != Fit::Skipped {
-                core.intake.reject(
+                panes.intake.reject(
                     row,
                     Reason::LATE,
                     "its window has closed",
@@ -174,9 +199,9 @@ impl Windows {
             }
             return false;
         }
-        self.close_before(core, report, key, place.pane, turn);
+        self.close_before(panes, report, key, place.pane, turn);
         if place.fit == Fit::AfterHours {
-            core.intake.reject(
+            panes.intake.reject(
                 row,
                 Reason::LATE,
                 "it is after the day's last session",
@@ -197,32 +222,35 @@ impl Windows {
         true
     }
 
+    #[inline(always)]
     pub fn close_before(
         &mut self,
-        core: &mut Core,
+        panes: &mut Panes,
         report: &mut impl Report,
         key: usize,
         pane: i64,
         turn: &mut Turn,
     ) {
         while self.slots[key].pane < pane && self.slots[key].is_pending() {
-            self.close(core, report, key, turn);
+            self.close(panes, report, key, turn);
         }
     }
 
     /// Alarms have even tokens, which leaves the odd ones to the engine.
+    #[inline(always)]
     pub fn wake(
         &mut self,
-        core: &mut Core,
+        panes: &mut Panes,
         report: &mut impl Report,
         token: usize,
         now: i64,
         turn: &mut Turn,
     ) {
         let key = token / 2;
+        panes.machine.records.prefetch(key);
         // One window at a time, so that the keys' rows come out in order of time.
         if self.slots[key].is_pending() && self.grid.bounds(self.slots[key].pane)[2] <= now {
-            self.close(core, report, key, turn);
+            self.close(panes, report, key, turn);
         }
         let slot = &mut self.slots[key];
         slot.has_alarm = slot.is_pending();
@@ -231,15 +259,15 @@ impl Windows {
         }
     }
 
-    fn drain(&mut self, core: &mut Core, report: &mut impl Report, key: usize, turn: &mut Turn) {
+    fn drain(&mut self, panes: &mut Panes, report: &mut impl Report, key: usize, turn: &mut Turn) {
         while self.slots[key].is_occupied() {
-            self.close(core, report, key, turn);
+            self.close(panes, report, key, turn);
         }
         self.slots[key].fills_left = 0;
     }
 
     /// Closes every window that has rows, oldest first, and fills up to each lane's last pane.
-    pub fn finish(&mut self, core: &mut Core, report: &mut impl Report, turn: &mut Turn) {
+    pub fn finish(&mut self, panes: &mut Panes, report: &mut impl Report, turn: &mut Turn) {
         let mut last_panes = vec![NEVER; turn.clock().lanes.len()];
         for slot in self.slots.iter().filter(|slot| slot.has_rows && turn.clock().grace.is_some()) {
             let seen = turn.clock().lanes[slot.lane].seen;
@@ -253,57 +281,51 @@ impl Windows {
             let slot = &self.slots[key];
             if slot.is_occupied() || slot.is_pending() && slot.pane <= last_panes[slot.lane] {
                 turn.lane = slot.lane;
-                self.close(core, report, key, turn);
+                self.close(panes, report, key, turn);
                 agenda.push(self.slots[key].pane, key);
             }
         }
     }
 
-    fn close(&mut self, core: &mut Core, report: &mut impl Report, key: usize, turn: &mut Turn) {
+    #[inline(always)]
+    fn close(&mut self, panes: &mut Panes, report: &mut impl Report, key: usize, turn: &mut Turn) {
         let label = self.label(key);
         let slot = &mut self.slots[key];
-        if slot.is_occupied() {
-            report.closed(core, key, label, turn);
-        } else {
-            report.empty(core, key, label, turn);
-            slot.fills_left -= 1;
-        }
-        let held = &mut self.held[key * self.sizes.len()..][..self.sizes.len()];
-        if std::mem::take(&mut slot.has_rows) {
-            for metric in &mut core.metrics {
-                if self.sizes[metric.window] > 1 {
-                    metric.state.seal(key)
-                } else {
-                    metric.state.clear(key)
-                }
-            }
-            if self.longest > 1 {
-                slot.sealed.push_back(slot.pane);
-                held.iter_mut()
-                    .zip(&self.sizes)
-                    .for_each(|(held, &size)| *held += usize::from(size > 1));
-            }
-        }
+        let (is_occupied, has_rows) = (slot.is_occupied(), std::mem::take(&mut slot.has_rows));
         (slot.reported, slot.pane, self.open[key]) = (slot.pane, slot.pane + 1, 0..0);
-        let is_purged = self.purges_daily && self.grid.starts_day(slot.pane);
+        slot.fills_left -= u32::from(!is_occupied);
+        let matters = self.purges_daily && (self.fills || self.longest > 1);
+        let is_purged = matters && self.grid.starts_day(slot.pane);
         if is_purged {
             slot.fills_left = 0;
         }
-        for (window, (held, size)) in held.iter_mut().zip(&self.sizes).enumerate() {
-            while *held > 0
-                && (is_purged || slot.sealed[slot.sealed.len() - *held] <= slot.pane - size)
-            {
-                *held -= 1;
-                core.metrics
-                    .iter_mut()
-                    .filter(|m| m.window == window)
-                    .for_each(|m| m.state.pop_pane(key));
-            }
+        if !is_occupied {
+            return report.empty(panes, key, label, turn);
         }
-        while slot
-            .sealed
-            .pop_front_if(|pane| is_purged || *pane <= slot.pane - self.longest)
-            .is_some()
-        {}
+        if self.longest > 1 {
+            self.slide(key, has_rows, is_purged);
+        }
+        report.closed(panes, key, label, &self.steps, turn);
+    }
+
+    /// Seals the pane that has just been reported, and works out how many leave each window.
+    #[inline(always)]
+    fn slide(&mut self, key: usize, has_rows: bool, is_purged: bool) {
+        let Slot { pane, reported, sealed, .. } = &mut self.slots[key];
+        let Some((seals, leaving)) = self.steps.split_first_mut() else { return };
+        *seals = has_rows.into();
+        if has_rows {
+            sealed.push(*reported);
+        }
+        let (held, mut most) = (&mut self.held[key * self.sizes.len()..], 0);
+        for ((held, size), leaving) in held.iter_mut().zip(&self.sizes).zip(leaving) {
+            let before = *held + usize::from(has_rows);
+            // Panes move on one at a time, so only the oldest can have fallen out.
+            let has_fallen =
+                sealed.get(sealed.len() - before).is_some_and(|oldest| oldest <= *pane - size);
+            *held = if is_purged { 0 } else { before - usize::from(has_fallen) };
+            (*leaving, most) = ((before - *held) as Word, most.max(*held));
+        }
+        sealed.skip(sealed.len() - most);
     }
 }

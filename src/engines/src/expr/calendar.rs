@@ -1,7 +1,6 @@
 //! Durations and local times.
 
 use super::compiler::Compiler;
-use super::program::{Pure, Registers};
 use super::syntax::Expr;
 use super::types::Val;
 use crate::error::{PlanError, Result, bail};
@@ -49,18 +48,15 @@ pub(super) fn parse_instant(text: &str, zone: &Zone) -> Result<Word> {
 impl Compiler<'_> {
     /// Nanoseconds since midnight in the market's zone.
     pub(super) fn time_of_day(&mut self, expr: &Expr) -> Result<Val> {
-        let time = self.typed(expr, &ColumnType::Timestamp)?.reg;
-        let (zone, mut known) = (self.zone.clone(), (NULL, 0));
-        let reg = self.emit(&[time.id()], 1, |out| {
-            Pure(move |registers: &mut Registers| {
-                let time = registers[time];
+        let (time, zone) = (self.typed(expr, &ColumnType::Timestamp)?, self.zone.clone());
+        Ok(self.once([&time], &[], ColumnType::I64, |graph, time| {
+            graph.look_up(graph.share((NULL, 0)), time, move |known, [time]| {
                 if time.div_euclid(QUARTER_HOUR) != known.0 {
-                    known = (time.div_euclid(QUARTER_HOUR), zone.offset(Timestamp(time)));
+                    *known = (time.div_euclid(QUARTER_HOUR), zone.offset(Timestamp(time)));
                 }
                 let local = time.saturating_add(known.1).rem_euclid(Timestamp::DAY);
-                registers[out] = if time == NULL { NULL } else { local };
+                if time == NULL { NULL } else { local }
             })
-        });
-        Ok(Val { reg, kind: ColumnType::I64, constant: None })
+        }))
     }
 }

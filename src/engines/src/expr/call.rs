@@ -33,6 +33,14 @@ const DEFINITIONS: &[(&str, &str, &str)] = &[
     ("dema", "x, window", "2 * ema(x, window) - ema(ema(x, window), window)"),
     ("tema", "x, window", TEMA),
     ("trima", "x, window", "sma(sma(x, div(window + 1, 2)), div(window, 2) + 1)"),
+    ("kama", "x, window", "talib(kama_from_start, x, window)"),
+    ("kamafromstart", "x, n", KAMA),
+    (
+        "kamashare",
+        "x, n",
+        "square(coalesce(abs(deltas(x, n)) / msum(abs(deltas(x)), n), 1) * (2 / 3 - 2 / 31) + 2 / 31)",
+    ),
+    ("kamastep", "last, x, share", "coalesce(last + share * (x - last), last, x)"),
     ("t3blend", "e, n, v", T3_BLEND),
     ("t3", "x, window, vfactor=1", T3),
     (
@@ -46,6 +54,8 @@ const TRUE_RANGE: &str = "CASE WHEN high - low + prev(close) IS NOT NULL \
     THEN greatest(high, prev(close)) - least(low, prev(close)) END";
 const TEMA: &str =
     "3 * (ema(x, window) - ema(ema(x, window), window)) + ema(ema(ema(x, window), window), window)";
+const KAMA: &str = "CASE WHEN cumcount(1) > n THEN generic_state_iterate(\
+    [x, iif(cumcount(1) > n, kama_share(x, n), 1)], x, 1, kama_step) END";
 const T3: &str = "t3_blend(ema(ema(ema(x, window), window), window), window, vfactor)";
 const T3_BLEND: &str = "pow(1 + v, 3) * e - 3 * v * pow(1 + v, 2) * ema(e, n) \
     + 3 * v * v * (1 + v) * ema(ema(e, n), n) - pow(v, 3) * ema(ema(ema(e, n), n), n)";

@@ -1,23 +1,24 @@
-//! Resolves names, hands out registers, and emits each distinct operation once.
+//! Resolves names, and adds each distinct operation to the graph once.
 
 use super::call::{Call, Functions};
-use super::io::{Loader, width};
-use super::program::{Frame, Keyed, Op, Program, Pure, Reg, Registers};
+use super::io::Saved;
 use super::syntax::{Expr, MAX_DEPTH, Node};
+use super::texts::Texts;
 use super::types::{Term, Val};
 use super::windows::Over;
-use crate::aggregate::Grouped;
+use crate::aggregate::{Keeping, Metric, Metrics};
+use crate::code::{Arguments, Backend, Graph, Ir, Program, Reg, Scattered, State};
 use crate::error::{Result, bail, listed};
 use crate::word::{Word, word};
-use foldhash::HashMap;
-use std::any::TypeId;
+use foldhash::{HashMap, HashSet};
 use std::mem::{replace, swap, take};
+use std::panic::Location;
 use std::sync::Arc;
-use tickweir_schema::{ColumnType, Schema, Symbols, Zone};
+use tickweir_schema::{Column, ColumnType, Schema, Symbols, Zone};
 
 /// Functions that call functions can multiply without end.
 const MAX_STEPS: usize = 500_000;
-const MAX_REGISTERS: usize = 1 << 16;
+const MAX_VALUES: usize = 1 << 16;
 
 /// What an expression may use where it stands.
 #[derive(Clone, Default)]
@@ -51,32 +52,19 @@ impl Scope {
     }
 }
 
-/// An aggregate that the engine keeps.
-pub(crate) struct Metric {
-    pub state: Box<dyn Grouped>,
-    pub inputs: [Reg; 2],
-    pub out: Reg,
-    pub width: usize,
-    pub window: usize,
-}
-
 /// How many other keys have a lower sortable `input`.
 pub(crate) struct Rank {
-    pub input: Reg,
-    pub out: Reg,
+    pub input: Val,
+    pub out: Val,
 }
 
-/// Operations that run together, and so may share results.
-#[derive(Default)]
-pub(super) struct Section {
-    program: Program,
-    emitted: HashMap<(TypeId, Vec<Word>), Reg>,
-}
+/// The operations with state in one program, by where they are made and what they depend on.
+type Emitted = HashMap<(&'static Location<'static>, Vec<Word>), Reg>;
 
 struct Side<'a> {
     schema: &'a Schema,
-    loader: Loader,
-    loaded: HashMap<usize, Val>,
+    /// By column, if it is used.
+    loaded: Vec<Option<Val>>,
 }
 
 pub(crate) struct Compiler<'a> {
@@ -84,9 +72,12 @@ pub(crate) struct Compiler<'a> {
     pub(super) zone: &'a Zone,
     pub(super) symbols: &'a mut Symbols,
     pub(super) scope: Scope,
-    pub(super) grouped: HashMap<Vec<Word>, Reg>,
-    pub frame: Frame,
+    pub graph: Graph,
+    pub(super) texts: State<Texts>,
+    pub(super) grouped: HashMap<Vec<Word>, Val>,
     pub metrics: Vec<Metric>,
+    /// The result of each metric.
+    pub results: Saved,
     pub ranks: Vec<Rank>,
     /// Names that mean something where no input's columns do, such as the keys.
     pub named: Vec<(String, Val)>,
@@ -95,13 +86,13 @@ pub(crate) struct Compiler<'a> {
     pub uses_side: [bool; 2],
     pub aggregates_side: [bool; 2],
     sides: Vec<Side<'a>>,
-    section: Section,
+    emitted: Emitted,
     /// Computes the inputs of the metrics.
-    arguments: Section,
+    pub arguments: Program,
+    emitted_arguments: Emitted,
     /// Terms by the address of their node, which the `Expr` keeps alive.
     cache: HashMap<*const Node, (Expr, Term)>,
-    constants: HashMap<Word, Reg>,
-    registers: usize,
+    values: HashSet<Reg>,
     steps: usize,
     depth: usize,
 }
@@ -113,14 +104,17 @@ impl<'a> Compiler<'a> {
         zone: &'a Zone,
         symbols: &'a mut Symbols,
     ) -> Self {
-        let side = |&schema| Side { schema, loader: Loader::default(), loaded: HashMap::default() };
+        let side = |&schema: &&'a Schema| Side { schema, loaded: vec![None; schema.columns.len()] };
+        let graph = Graph::default();
         Self {
             functions,
             zone,
             symbols,
             scope: Scope::default(),
             grouped: HashMap::default(),
-            frame: Frame::default(),
+            texts: graph.share(Texts::default()),
+            graph,
+            results: Saved::default(),
             metrics: Vec::new(),
             ranks: Vec::new(),
             named: Vec::new(),
@@ -128,11 +122,11 @@ impl<'a> Compiler<'a> {
             uses_side: [false; 2],
             aggregates_side: [false; 2],
             sides: inputs.iter().map(side).collect(),
-            section: Section::default(),
-            arguments: Section::default(),
+            emitted: Emitted::default(),
+            arguments: Program::default(),
+            emitted_arguments: Emitted::default(),
             cache: HashMap::default(),
-            constants: HashMap::default(),
-            registers: 0,
+            values: HashSet::default(),
             steps: 0,
             depth: 0,
         }
@@ -144,13 +138,12 @@ impl<'a> Compiler<'a> {
         scope: Scope,
         body: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<(Program, T)> {
-        let outer = take(&mut self.section);
+        let (mut program, outer) = (Program::default(), take(&mut self.emitted));
+        self.graph.swap_program(&mut program);
         let result = self.scoped(scope, body);
-        let section = replace(&mut self.section, outer);
-        if self.registers > MAX_REGISTERS {
-            bail!("these expressions need more than {MAX_REGISTERS} values; split the engine");
-        }
-        Ok((section.program, result?))
+        self.graph.swap_program(&mut program);
+        self.emitted = outer;
+        Ok((program, result?))
     }
 
     pub fn scoped<T>(&mut self, scope: Scope, body: impl FnOnce(&mut Self) -> T) -> T {
@@ -164,7 +157,8 @@ impl<'a> Compiler<'a> {
     pub(super) fn per_row<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
         let scope = Scope::stateful(&self.scope.aggregated);
         let swap_sections = |this: &mut Self| {
-            swap(&mut this.section, &mut this.arguments);
+            this.graph.swap_program(&mut this.arguments);
+            swap(&mut this.emitted, &mut this.emitted_arguments);
             swap(&mut this.uses_side, &mut this.aggregates_side);
         };
         swap_sections(self);
@@ -173,118 +167,120 @@ impl<'a> Compiler<'a> {
         result
     }
 
-    pub fn take_arguments(&mut self) -> Program {
-        take(&mut self.arguments).program
+    /// Lays out the metrics, given how each of the engine's windows is kept.
+    pub fn keep_metrics(&self, windows: &[Keeping]) -> Metrics {
+        Metrics::new(&self.graph, &self.metrics, windows)
     }
 
-    pub fn take_loader(&mut self, side: usize) -> Loader {
-        take(&mut self.sides[side].loader)
+    /// The columns of a side that have been used.
+    pub fn loaded(&self, side: usize) -> impl Iterator<Item = (&Column, &Val)> {
+        let columns = self.schema(side).columns.iter().zip(&self.sides[side].loaded);
+        columns.filter_map(|(column, value)| Some((column, value.as_ref()?)))
+    }
+
+    /// All that must be kept of a side's row.
+    pub fn row(&self, side: usize) -> Saved {
+        Saved(self.loaded(side).map(|(_, value)| value.clone()).collect())
     }
 
     pub fn schema(&self, side: usize) -> &'a Schema {
         self.sides[side].schema
     }
 
-    /// Running out is reported when the program is finished.
-    pub fn allocate(&mut self, width: usize) -> Reg {
-        self.registers += width;
-        Reg((self.registers - width) as u16)
+    pub(super) fn val(&mut self, reg: Reg, kind: ColumnType) -> Val {
+        self.values.insert(reg);
+        Val { reg, kind, constant: self.graph.constant_of(reg) }
     }
 
     pub fn variable(&mut self, kind: ColumnType) -> Val {
-        Val { reg: self.allocate(width(&kind)), kind, constant: None }
+        self.val(self.graph.variable(), kind)
     }
 
     pub fn constant(&mut self, kind: ColumnType, word: Word) -> Val {
-        let reg = self.constants.get(&word).copied().unwrap_or_else(|| self.allocate(1));
-        self.constants.insert(word, reg);
-        self.frame.registers[reg] = word;
-        Val { reg, kind, constant: Some(word) }
+        self.val(self.graph.constant(word), kind)
     }
 
     pub(super) fn int(&mut self, number: i64) -> Val {
         self.constant(ColumnType::I64, number)
     }
 
-    /// Appends an operation with `width` results, unless one of its type and `identity` is there.
-    /// The identity must cover everything that the operation captures.
-    pub(super) fn emit<O: Op>(
-        &mut self,
-        identity: &[Word],
-        width: usize,
-        make: impl FnOnce(Reg) -> O,
-    ) -> Reg {
-        let key = (TypeId::of::<O>(), identity.to_vec());
-        if let Some(&out) = self.section.emitted.get(&key) {
-            return out;
-        }
-        let out = self.allocate(width);
-        self.section.program.0.push(Box::new(make(out)));
-        self.section.emitted.insert(key, out);
-        out
+    /// The word that stands for a text.
+    pub fn intern(&self, text: &str) -> Word {
+        self.graph.with_shared(self.texts, |texts| texts.intern(text.as_bytes()))
     }
 
-    /// A function of its arguments alone, which is computed now if they are all constant.
-    pub(super) fn apply<const N: usize, F>(
+    /// Instructions that compute a value from others. If they are all constant, so is the result.
+    pub(super) fn apply<const N: usize>(
         &mut self,
         args: [&Val; N],
         kind: ColumnType,
-        f: F,
+        compute: impl FnOnce([Ir<'_>; N]) -> Ir<'_>,
+    ) -> Val {
+        self.val(compute(args.map(|arg| arg.ir(&self.graph))).id, kind)
+    }
+
+    /// The same by a call.
+    pub(super) fn function<const N: usize>(
+        &mut self,
+        args: [&Val; N],
+        kind: ColumnType,
+        function: impl Fn([Word; N]) -> Word + Send + 'static,
     ) -> Val
     where
-        F: Fn([Word; N]) -> Word + Send + 'static,
+        [Word; N]: Arguments,
     {
-        const { assert!(size_of::<F>() == 0, "pass parameters as constants") };
-        if args.iter().all(|arg| arg.constant.is_some()) {
-            return self.constant(kind, f(args.map(|arg| arg.constant.unwrap_or_default())));
-        }
-        let regs = args.map(|arg| arg.reg);
-        let reg = self.emit(&regs.map(Reg::id), 1, |out| {
-            Pure(move |registers: &mut Registers| {
-                registers[out] = f(regs.map(|reg| registers[reg]))
-            })
-        });
-        Val { reg, kind, constant: None }
+        self.val(self.graph.function(args.map(|arg| arg.ir(&self.graph)), function).id, kind)
     }
 
-    /// A function of its arguments and of a state that each key has to itself.
-    pub(super) fn stateful<const N: usize, S, F>(
+    /// Adds an operation, unless the program has the caller's with these arguments and `parameters`,
+    /// which must cover everything that `make` captures.
+    #[track_caller]
+    pub(super) fn once<const N: usize>(
         &mut self,
         args: [&Val; N],
         parameters: &[Word],
         kind: ColumnType,
-        fresh: S,
-        step: F,
-    ) -> Result<Val>
-    where
-        S: Clone + Send + 'static,
-        F: Fn(&mut S, [Word; N]) -> Word + Send + 'static,
-    {
-        self.scattered(args, parameters, kind, (fresh, None::<fn(&S)>), step)
+        make: impl for<'g> FnOnce(&'g Graph, [Ir<'g>; N]) -> Ir<'g>,
+    ) -> Val {
+        let identity = (Location::caller(), [&args.map(|arg| arg.reg.id()), parameters].concat());
+        let make = || make(&self.graph, args.map(|arg| arg.ir(&self.graph))).id;
+        let reg = *self.emitted.entry(identity).or_insert_with(make);
+        self.val(reg, kind)
     }
 
-    /// The same, with a function that prefetches the parts of a state that are on the heap.
-    pub(super) fn scattered<const N: usize, S, F>(
+    /// A call with a state that each key has to itself.
+    #[track_caller]
+    pub(super) fn stateful<const N: usize, S: Default + Send + 'static>(
         &mut self,
         args: [&Val; N],
         parameters: &[Word],
         kind: ColumnType,
-        (fresh, reach): (S, Option<impl Fn(&S) + Send + 'static>),
-        step: F,
+        step: impl FnMut(&mut S, [Word; N]) -> Word + Send + 'static,
     ) -> Result<Val>
     where
-        S: Clone + Send + 'static,
-        F: Fn(&mut S, [Word; N]) -> Word + Send + 'static,
+        [Word; N]: Arguments,
     {
         self.require_state()?;
-        let regs = args.map(|arg| arg.reg);
-        let reg = self.emit(&[&regs.map(Reg::id), parameters].concat(), 1, |out| {
-            Keyed::new(fresh, move |state, registers| {
-                registers[out] = step(state, regs.map(|reg| registers[reg]));
-            })
-            .reaching(reach)
-        });
-        Ok(Val { reg, kind, constant: None })
+        Ok(self
+            .once(args, parameters, kind, |graph, args| graph.call(graph.key_state(), args, step)))
+    }
+
+    /// The same, for a state whose parts on the heap are worth prefetching.
+    #[track_caller]
+    pub(super) fn scattered<const N: usize, S: Scattered + Default + Send + 'static>(
+        &mut self,
+        args: [&Val; N],
+        parameters: &[Word],
+        kind: ColumnType,
+        step: impl FnMut(&mut S, [Word; N]) -> Word + Send + 'static,
+    ) -> Result<Val>
+    where
+        [Word; N]: Arguments,
+    {
+        self.require_state()?;
+        Ok(self.once(args, parameters, kind, |graph, args| {
+            graph.call(graph.key_state_with_parts(), args, step)
+        }))
     }
 
     pub(super) fn require_state(&self) -> Result<()> {
@@ -301,6 +297,9 @@ impl<'a> Compiler<'a> {
         self.steps += 1;
         if self.steps > MAX_STEPS || self.depth > MAX_DEPTH {
             bail!("the expression is too large or too deep; does a function call itself?");
+        }
+        if self.values.len() > MAX_VALUES {
+            bail!("these expressions need more than {MAX_VALUES} values; split the engine");
         }
         self.depth += 1;
         let term = self.lower(expr);
@@ -372,15 +371,13 @@ impl<'a> Compiler<'a> {
 
     pub fn column(&mut self, side: usize, index: usize) -> Val {
         self.uses_side[side] = true;
-        if let Some(value) = self.sides[side].loaded.get(&index) {
+        if let Some(value) = &self.sides[side].loaded[index] {
             return value.clone();
         }
         let column = &self.schema(side).columns[index];
         let is_narrow_int = column.kind == ColumnType::I32;
         let value =
             self.variable(if is_narrow_int { ColumnType::I64 } else { column.kind.clone() });
-        self.sides[side].loader.add(column, value.reg);
-        self.sides[side].loaded.insert(index, value.clone());
-        value
+        self.sides[side].loaded[index].insert(value).clone()
     }
 }

@@ -1,6 +1,8 @@
 //! One expression, for use outside an engine.
 
-use super::{Columns, Compiler, Expr, Frame, Functions, Loader, Metric, Program, Scope, Writer};
+use super::{Columns, Compiler, Expr, Functions, Scope, Writer};
+use crate::aggregate::Keeping;
+use crate::code::{Library, Machine, Place, Routine};
 use crate::error::{Result, bail};
 use tickweir_schema::{Column, ColumnType, Schema, Symbols, Value, Zone};
 
@@ -25,12 +27,12 @@ use tickweir_schema::{Column, ColumnType, Schema, Symbols, Value, Zone};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Formula {
-    frame: Frame,
-    outer: Loader,
-    inner: Loader,
-    arguments: Program,
-    metrics: Vec<Metric>,
-    program: Program,
+    machine: Machine,
+    outer: Vec<u8>,
+    /// If there are aggregates: what empties them, and what adds a row.
+    aggregates: Option<[Routine; 2]>,
+    is_stale: bool,
+    value: Routine,
     writer: Writer,
     column: Column,
     correlated: bool,
@@ -55,21 +57,35 @@ impl Formula {
         if let ColumnType::List(..) = value.kind {
             bail!("expected a single value, found {}", value.kind);
         }
-        let (mut schema, writer) = Columns(vec![("value".to_owned(), value)]).writer("formula")?;
-        let mut formula = Self {
-            outer: compiler.take_loader(0),
-            inner: compiler.take_loader(1),
-            arguments: compiler.take_arguments(),
-            correlated: compiler.aggregates_side[0],
-            frame: compiler.frame,
-            metrics: compiler.metrics,
-            program,
-            writer,
-            column: schema.columns.remove(0),
-        };
-        formula.metrics.iter_mut().for_each(|metric| metric.state.reset(0, false));
-        formula.arguments.reset(0);
-        Ok(formula)
+        let values = [value.clone()];
+        let mut schema = Columns(vec![("value".to_owned(), value)]).schema("formula")?;
+        let (graph, states) = (&compiler.graph, 0..compiler.graph.record_width());
+        let (writer, metrics) =
+            (Writer::new(graph, &schema, &values), compiler.keep_metrics(&[Keeping::Pane]));
+        let aggregates = (!compiler.metrics.is_empty()).then(|| {
+            let empty = graph.routine(|| {
+                graph.restart(states);
+                graph.run(&metrics.shed);
+            });
+            let add = graph.routine(|| {
+                compiler.load(1);
+                compiler.load_from(0, Place::SECOND);
+                graph.run(&compiler.arguments);
+                graph.run(&metrics.add);
+            });
+            [empty, add]
+        });
+        let value = graph.routine(|| {
+            compiler.load(0);
+            graph.run(&metrics.finish);
+            graph.run(&program);
+            compiler.write(&writer, &values);
+        });
+        let mut machine = Machine::new(compiler.graph, &mut Library::default(), [1, 0])?;
+        machine.records.renew(0);
+        let (column, correlated) = (schema.columns.remove(0), compiler.aggregates_side[0]);
+        let outer = table.null_row();
+        Ok(Self { machine, outer, aggregates, is_stale: false, value, writer, column, correlated })
     }
 
     /// The type of the result. It is never `i32`.
@@ -85,33 +101,43 @@ impl Formula {
     /// Takes the outer row, and empties the aggregates.
     #[inline]
     pub fn start(&mut self, row: &[u8]) {
-        self.outer.load(row, &mut self.frame);
-        self.arguments.reset(0);
-        self.metrics.iter_mut().for_each(|metric| metric.state.clear(0));
+        let len = self.outer.len().min(row.len());
+        self.outer[..len].copy_from_slice(&row[..len]);
+        self.is_stale = true;
+    }
+
+    #[inline]
+    fn refresh(&mut self, symbols: &Symbols) {
+        if let (Some([empty, _]), true) = (self.aggregates, std::mem::take(&mut self.is_stale)) {
+            self.machine.key(0).run(empty, symbols);
+        }
     }
 
     /// Adds a row of the aggregated table.
     #[inline]
     pub fn add(&mut self, row: &[u8], symbols: &Symbols) {
-        self.inner.load(row, &mut self.frame);
-        self.arguments.run(&mut self.frame, 0, symbols);
-        self.metrics.iter_mut().for_each(|metric| metric.state.add(0, &self.frame.registers));
+        self.refresh(symbols);
+        if let Some([_, add]) = self.aggregates {
+            self.machine.key(0).first(row).second(&self.outer).run(add, symbols);
+        }
     }
 
     /// The result for the outer row and the rows added so far.
     #[inline]
     pub fn value(&mut self, symbols: &Symbols) -> Value<'_> {
-        self.metrics
-            .iter_mut()
-            .for_each(|metric| metric.state.finish(0, &mut self.frame.registers));
-        self.program.run(&mut self.frame, 0, symbols);
-        self.column.get(self.writer.write(&self.frame))
+        self.refresh(symbols);
+        self.machine.key(0).first(&self.outer).run(self.value, symbols);
+        self.column.get(self.writer.row(&self.machine))
     }
 
     /// The result for one row of the outer table.
     #[inline]
     pub fn evaluate(&mut self, row: &[u8], symbols: &Symbols) -> Value<'_> {
-        self.start(row);
-        self.value(symbols)
+        if self.aggregates.is_some() {
+            self.start(row);
+            return self.value(symbols);
+        }
+        self.machine.key(0).first(row).run(self.value, symbols);
+        self.column.get(self.writer.row(&self.machine))
     }
 }

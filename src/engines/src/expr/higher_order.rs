@@ -3,52 +3,13 @@
 use super::call::{Call, MAX_ROWS};
 use super::compiler::{Compiler, Scope};
 use super::io::null_of;
-use super::program::{Op, Program, Reg, Registers, Texts, renew};
 use super::syntax::{Arg, Expr, Node};
 use super::types::{Term, Val};
 use super::windows::Over;
+use crate::code::{Backend, Op, Program};
 use crate::error::{PlanError, Result, bail};
-use crate::word::{NAN, NULL, Word};
+use crate::word::NAN;
 use tickweir_schema::ColumnType::F64;
-use tickweir_schema::Symbols;
-
-/// An inner program, as the operation that controls it sees it.
-struct Body<'a> {
-    program: &'a mut Program,
-    key: usize,
-    texts: &'a Texts,
-    symbols: &'a Symbols,
-}
-
-impl Body<'_> {
-    #[inline(always)]
-    fn run(&mut self, registers: &mut Registers) {
-        self.program.run_nested(registers, self.key, self.texts, self.symbols);
-    }
-}
-
-/// An operation that decides, by a state of its own, when an inner program runs or starts over.
-struct Nested<S, F> {
-    program: Program,
-    states: Vec<S>,
-    control: F,
-}
-
-impl<S, F> Op for Nested<S, F>
-where
-    S: Default + Send + 'static,
-    F: Fn(&mut S, &mut Registers, Body) + Send + 'static,
-{
-    fn run(&mut self, registers: &mut Registers, key: usize, texts: &Texts, symbols: &Symbols) {
-        let body = Body { program: &mut self.program, key, texts, symbols };
-        (self.control)(&mut self.states[key], registers, body);
-    }
-
-    fn reset(&mut self, key: usize) {
-        renew(&mut self.states, key, S::default());
-        self.program.reset(key);
-    }
-}
 
 /// A recursion: `step`, in which `self` is the previous result, unless `instead` applies.
 struct Recursion {
@@ -142,19 +103,9 @@ impl Compiler<'_> {
         self.value(&Expr::call("cummax", [all.unwrap_or(Expr::new(Node::Bool(true)))]))
     }
 
-    fn nest<S: Default + Send + 'static>(
-        &mut self,
-        program: Program,
-        control: impl Fn(&mut S, &mut Registers, Body) + Send + 'static,
-    ) -> Result<()> {
-        self.require_state()?;
-        let unique = self.allocate(1).id();
-        self.emit(&[unique], 0, |_| Nested { program, states: Vec::new(), control });
-        Ok(())
-    }
-
     /// Compiles an inner program. Its operations share nothing with those outside it.
     fn inner(&mut self, expr: &Expr, over: Option<Over>) -> Result<(Program, Term)> {
+        self.require_state()?;
         self.program(Scope { over, ..self.scope.clone() }, |this| this.term(expr))
     }
 
@@ -172,33 +123,18 @@ impl Compiler<'_> {
                     None
                 }
             })
-            .map(|value| (value.reg, value.is_float()))
             .collect();
         let (program, result) =
             self.inner(&invoke(&function.value, terms.into_iter().map(Expr::known))?, None)?;
-        let (mut copies, mut outs) = (Vec::<(Reg, Reg, Word)>::new(), Vec::new());
-        for term in self.terms(&Expr::known(result.clone()))? {
-            let value = self.scalar(&Expr::known(term))?;
-            let out = self.variable(value.kind);
-            copies.push((value.reg, out.reg, null_of(&out.kind)));
-            outs.push(Term::Value(out));
-        }
-        self.nest(program, move |has_started: &mut bool, registers, mut body| {
-            let is_known = |&(reg, is_float): &(Reg, bool)| {
-                if is_float {
-                    !crate::word::float(registers[reg]).is_nan()
-                } else {
-                    registers[reg] != NULL
-                }
-            };
-            *has_started = *has_started || series.iter().all(is_known);
-            if *has_started {
-                body.run(registers);
-            }
-            for &(from, to, null) in &copies {
-                registers[to] = if *has_started { registers[from] } else { null };
-            }
-        })?;
+        let (started, values) = (self.started(&series)?, self.terms(&Expr::known(result.clone()))?);
+        let values = values.into_iter().map(|term| self.scalar(&Expr::known(term)));
+        let (values, graph) = (values.collect::<Result<Vec<_>>>()?, &self.graph);
+        let pairs: Vec<_> =
+            values.iter().map(|v| [v.ir(graph), graph.int(null_of(&v.kind))]).collect();
+        let regs: Vec<_> =
+            graph.run_if(started.ir(graph), &program, &pairs).iter().map(|v| v.id).collect();
+        let mut outs: Vec<Term> =
+            regs.into_iter().zip(values).map(|(reg, v)| self.val(reg, v.kind).into()).collect();
         Ok(if let Term::Tuple(_) = result { Term::Tuple(outs) } else { outs.remove(0) })
     }
 
@@ -206,14 +142,13 @@ impl Compiler<'_> {
     fn segment_by(&mut self, [function, args, segment]: [Expr; 3]) -> Result<Term> {
         let args = self.terms(&args)?.into_iter().map(Expr::known);
         let segment = self.scalar(&segment)?;
-        let segment = self.sortable(&segment).reg;
+        let (segment, start) = (self.sortable(&segment), self.graph.record_width());
         let (program, result) = self.inner(&invoke(&function, args)?, Some(Over::Cumulative))?;
-        self.nest(program, move |current: &mut Word, registers, mut body| {
-            if std::mem::replace(current, registers[segment]) != *current {
-                body.program.reset(body.key);
-            }
-            body.run(registers);
-        })?;
+        let (graph, segment) = (&self.graph, segment.ir(&self.graph));
+        let (state, current) = (start..graph.record_width(), graph.key_cells(&[0]).start());
+        graph.restart_if(graph.read(current, false).with(Op::Unequal, segment), state);
+        graph.write(current, segment);
+        graph.run(&program);
         Ok(result)
     }
 
@@ -285,22 +220,23 @@ impl Compiler<'_> {
     }
 
     fn recur(&mut self, Recursion { step, over, instead, seed }: Recursion) -> Result<Val> {
-        let (previous, out) = (self.variable(F64), self.variable(F64));
+        self.require_state()?;
+        let previous = self.variable(F64);
         let step = step.substitute(&[("self", Expr::known(previous.clone()))])?;
         let (program, next) =
             self.program(Scope { over, ..self.scope.clone() }, |this| this.float(&step))?;
-        let (previous, next, seed, result) =
-            (previous.reg, next.reg, seed.map(|seed| seed.reg), out.reg);
-        let (condition, given) = (instead.0.reg, instead.1.reg);
-        self.nest(program, move |last: &mut Option<Word>, registers, mut body| {
-            let stepped = last.or(seed.map(|seed| registers[seed])).map_or(NAN, |last| {
-                registers[previous] = last;
-                body.run(registers);
-                registers[next]
-            });
-            registers[result] =
-                *last.insert(if registers[condition] > 0 { registers[given] } else { stepped });
-        })?;
-        Ok(out)
+        let graph = &self.graph;
+        let cells = graph.key_cells(&[NAN, 0]);
+        let (last, has_last) = (graph.read(cells.at(0), true), graph.read(cells.at(1), false));
+        let (last, can_step) = match seed {
+            Some(seed) => (has_last.select(last, seed.ir(graph)), graph.int(1)),
+            None => (last, has_last),
+        };
+        graph.bind(previous.reg, last);
+        let stepped = graph.run_if(can_step, &program, &[[next.ir(graph), graph.int(NAN)]])[0];
+        let result = instead.0.ir(graph).above(0).select(instead.1.ir(graph), stepped);
+        graph.write(cells.at(0), result);
+        graph.write(cells.at(1), 1);
+        Ok(self.val(result.id, F64))
     }
 }

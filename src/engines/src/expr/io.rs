@@ -1,22 +1,23 @@
-//! Between rows and registers.
+//! Between values and the bytes of rows.
 
-use super::program::{Frame, Reg, RegisterFile, Registers};
+use super::compiler::Compiler;
+use super::lists::Shape;
+use super::types::Val;
+use crate::code::{Backend, Cells, Graph, Ir, Machine, Place, Reg, Width};
 use crate::word::{NAN, NULL, Word};
+use std::slice::{from_raw_parts, from_raw_parts_mut};
 use tickweir_schema::{Column, ColumnType, Schema};
 use zerocopy::{FromBytes, IntoBytes};
 
-/// How many registers a value of this type takes.
-pub(crate) fn width(kind: &ColumnType) -> usize {
-    if let ColumnType::List(..) = kind { kind.size() / 8 } else { 1 }
+const WORD: usize = size_of::<Word>();
+
+/// How many words a saved value of this type takes.
+fn width(kind: &ColumnType) -> usize {
+    Shape::of(kind).map_or(1, |shape| shape.bytes() / WORD)
 }
 
 pub(crate) fn null_of(kind: &ColumnType) -> Word {
     if *kind == ColumnType::F64 { NAN } else { NULL }
-}
-
-/// Whether a cell's bytes are those of its registers.
-fn is_wide(kind: &ColumnType) -> bool {
-    kind.align() == 8
 }
 
 #[inline(always)]
@@ -24,135 +25,151 @@ pub(crate) fn read<T: FromBytes>(row: &[u8], offset: usize) -> T {
     T::read_from_bytes(&row[offset..offset + size_of::<T>()]).expect("the length matches")
 }
 
-#[inline(always)]
-fn unless<T: PartialEq + Into<Word>>(null: T, value: T) -> Word {
-    if value == null { NULL } else { value.into() }
-}
+/// Values that are kept as words, for a later routine.
+#[derive(Clone, Default)]
+pub(crate) struct Saved(pub Vec<Val>);
 
-/// Copies the columns that expressions use into their registers.
-#[derive(Default)]
-pub(crate) struct Loader {
-    wide: Vec<(u16, Reg)>,
-    symbols: Vec<(u16, Reg)>,
-    narrow: Vec<(Column, Reg)>,
-    /// Every register that is loaded, and its null.
-    pub regs: Vec<Reg>,
-    pub nulls: Vec<Word>,
-}
+impl Saved {
+    pub fn width(&self) -> usize {
+        self.0.iter().map(|value| width(&value.kind)).sum()
+    }
 
-impl Loader {
-    pub fn add(&mut self, column: &Column, reg: Reg) {
-        for word in 0..width(&column.kind) {
-            let place = ((column.offset + 8 * word) as u16, reg.plus(word));
-            match &column.kind {
-                kind if is_wide(kind) => self.wide.push(place),
-                ColumnType::Symbol => self.symbols.push(place),
-                _ => self.narrow.push((column.clone(), reg)),
+    /// The words if every value is null.
+    pub fn nulls(&self) -> Vec<Word> {
+        self.0.iter().flat_map(|value| vec![null_of(&value.kind); width(&value.kind)]).collect()
+    }
+
+    /// The word at which one of the values starts.
+    pub fn position(&self, reg: Reg) -> usize {
+        self.0.iter().take_while(|value| value.reg != reg).map(|value| width(&value.kind)).sum()
+    }
+
+    fn places(&self, start: Place) -> impl Iterator<Item = (&Val, Place)> {
+        self.0.iter().scan(start, |next, value| {
+            Some((value, std::mem::replace(next, next.word(width(&value.kind)))))
+        })
+    }
+
+    pub fn save(&self, graph: &Graph, start: Place) {
+        for (value, place) in self.places(start) {
+            match Shape::of(&value.kind) {
+                Some(shape) => _ = shape.copy(graph, value.ir(graph), place),
+                None => graph.write(place, value.ir(graph)),
             }
-            self.regs.push(place.1);
-            self.nulls.push(if word == 0 { null_of(&column.kind) } else { 0 });
         }
     }
 
-    #[inline(always)]
-    pub fn load(&self, row: &[u8], frame: &mut Frame) {
-        let registers = &mut *frame.registers;
-        for &(offset, reg) in &self.wide {
-            registers[reg] = read(row, offset.into());
-        }
-        for &(offset, reg) in &self.symbols {
-            registers[reg] = unless(0_u32, read(row, offset.into()));
-        }
-        if !self.narrow.is_empty() {
-            self.load_narrow(row, frame);
-        }
-    }
-
-    fn load_narrow(&self, row: &[u8], frame: &mut Frame) {
-        for (Column { kind, offset, .. }, reg) in &self.narrow {
-            frame.registers[*reg] = match kind {
-                ColumnType::Enum(_) => unless(0_u8, row[*offset]),
-                ColumnType::I32 => unless(i32::MIN, read(row, *offset)),
-                ColumnType::Bool if read::<i8>(row, *offset) == i8::MIN => NULL,
-                ColumnType::Bool => (row[*offset] != 0).into(),
-                _ => {
-                    let cell = &row[*offset..][..kind.size()];
-                    frame.texts.intern(cell.split(|&byte| byte == 0).next().unwrap_or(cell))
-                }
-            };
+    pub fn restore(&self, graph: &Graph, start: Place) {
+        for (Val { reg, kind, .. }, place) in self.places(start) {
+            graph.bind(*reg, load_wide(graph, kind, place));
         }
     }
 }
 
-/// Copies registers into a row.
+fn load_wide<'g>(graph: &'g Graph, kind: &ColumnType, place: Place) -> Ir<'g> {
+    match Shape::of(kind) {
+        Some(shape) => graph.address(place, shape.bytes()),
+        None => graph.load(place, Width::of_word(*kind == ColumnType::F64)),
+    }
+}
+
+/// The row that an engine writes, in its frame.
 pub(crate) struct Writer {
-    /// The register of each leading word of the row.
-    words: Vec<Reg>,
-    narrow: Vec<(Column, Reg)>,
-    row: Vec<Word>,
-    /// Whether some column needs more than a copy.
-    is_plain: bool,
-    lists: Vec<Column>,
-    /// A list that was too long for its column in the last row, and was written as null.
-    pub overflowed: Option<usize>,
+    row: Cells,
+    /// If the row has lists: the capacity of one that was too long and is null, or else 0.
+    overflow: Option<Cells>,
+    columns: Vec<Column>,
 }
 
 impl Writer {
-    /// `regs` go with the columns of `schema`, which [`Schema::pack`] laid out.
-    pub fn new(schema: &Schema, regs: &[Reg]) -> Self {
-        let columns = schema.columns.iter().cloned().zip(regs.iter().copied());
-        let (wide, mut narrow): (Vec<_>, Vec<_>) = columns.partition(|(c, _)| is_wide(&c.kind));
-        let spread = |(column, reg): &(Column, Reg)| {
-            (0..width(&column.kind)).map(|word| reg.plus(word)).collect::<Vec<_>>()
-        };
-        let mut words: Vec<_> = wide.iter().flat_map(spread).collect();
-        // A lone symbol shares its word only with padding, so the copy may fill both.
-        if let [(Column { kind: ColumnType::Symbol, .. }, reg)] = narrow[..] {
-            words.push(reg);
+    pub fn new(graph: &Graph, schema: &Schema, values: &[Val]) -> Self {
+        let has_lists = values.iter().any(|value| Shape::of(&value.kind).is_some());
+        Self {
+            row: graph.shared_cells(&vec![0; schema.row_size / WORD]),
+            overflow: has_lists.then(|| graph.shared_cells(&[0])),
+            columns: schema.columns.clone(),
         }
-        let lists = wide.into_iter().map(|(column, _)| column).filter(|c| width(&c.kind) > 1);
-        let lists: Vec<_> = lists.collect();
-        if words.len() * 8 == schema.row_size && lists.is_empty() {
-            narrow.retain(|(column, _)| column.kind != ColumnType::Symbol);
-        }
-        let is_plain = narrow.is_empty() && lists.is_empty();
-        let row = vec![0; schema.row_size / 8];
-        Self { words, narrow, row, is_plain, lists, overflowed: None }
     }
 
     #[inline(always)]
-    pub fn write(&mut self, frame: &Frame) -> &[u8] {
-        frame.registers.gather(&self.words, &mut self.row);
-        if !self.is_plain {
-            self.write_rest(frame);
-        }
-        self.row.as_bytes()
+    pub fn row<'m>(&self, machine: &'m Machine) -> &'m [u8] {
+        machine.frame.read(self.row).as_bytes()
     }
 
-    fn write_rest(&mut self, frame: &Frame) {
-        let registers: &Registers = &frame.registers;
-        for (Column { kind, offset, .. }, reg) in &self.narrow {
-            let (cell, word) = (&mut self.row.as_mut_bytes()[*offset..], registers[*reg]);
-            match kind {
-                ColumnType::Symbol => cell[..4].copy_from_slice((word as u32).as_bytes()),
-                ColumnType::Enum(_) => cell[0] = word as u8,
-                ColumnType::Bool => cell[0] = if word == NULL { i8::MIN } else { word as i8 } as u8,
-                _ => {
-                    let text = frame.texts.get(word);
-                    cell[..text.len()].copy_from_slice(text);
-                    cell[text.len()..kind.size()].fill(0);
+    #[inline(always)]
+    pub fn overflow(&self, machine: &Machine) -> Option<Word> {
+        Some(machine.frame.read(self.overflow?)[0]).filter(|&capacity| capacity > 0)
+    }
+}
+
+impl Compiler<'_> {
+    /// Takes a side's columns from the routine's first bytes.
+    pub fn load(&self, side: usize) {
+        self.load_from(side, Place::FIRST);
+    }
+
+    pub(super) fn load_from(&self, side: usize, row: Place) {
+        for (column, value) in self.loaded(side) {
+            self.graph.bind(value.reg, self.load_cell(&column.kind, row.byte(column.offset)));
+        }
+    }
+
+    fn load_cell(&self, kind: &ColumnType, place: Place) -> Ir<'_> {
+        let graph = &self.graph;
+        let unless = |width, null: Word| {
+            let cell = graph.load(place, width);
+            cell.null_if(cell.equals(null))
+        };
+        match *kind {
+            ColumnType::Symbol => unless(Width::U32, 0),
+            ColumnType::Enum(_) => unless(Width::U8, 0),
+            ColumnType::I32 => unless(Width::I32, i32::MIN.into()),
+            ColumnType::Bool => {
+                let cell = graph.load(place, Width::I8);
+                cell.select(1, 0).null_if(cell.equals(Word::from(i8::MIN)))
+            }
+            ColumnType::Text(size) => {
+                graph.look_up(self.texts, [graph.address(place, size)], move |texts, [cell]| {
+                    // SAFETY: it is the address of this many bytes.
+                    let cell = unsafe { from_raw_parts(cell as *const u8, size) };
+                    texts.intern(cell.split(|&byte| byte == 0).next().unwrap_or(cell))
+                })
+            }
+            _ => load_wide(graph, kind, place),
+        }
+    }
+
+    /// Fills the writer's row with a value for each of its columns.
+    pub fn write(&self, writer: &Writer, values: &[Val]) {
+        let (graph, mut overflow) = (&self.graph, self.graph.int(0));
+        for (Column { kind, offset, .. }, value) in writer.columns.iter().zip(values) {
+            let (place, word) = (writer.row.start().byte(*offset), value.ir(graph));
+            if let Some(shape) = Shape::of(&value.kind) {
+                let (len, capacity) =
+                    (self.write_list(value, shape, place), shape.capacity as Word);
+                overflow = len.above(capacity).select(capacity, overflow);
+                continue;
+            }
+            match *kind {
+                ColumnType::Symbol => graph.store(place, Width::U32, word),
+                ColumnType::Enum(_) => graph.store(place, Width::U8, word),
+                ColumnType::Bool => {
+                    graph.store(place, Width::I8, word.is_null().select(Word::from(i8::MIN), word));
                 }
+                ColumnType::Text(size) => {
+                    let args = [word, graph.address(place, size)];
+                    graph.call(self.texts, args, move |texts, [id, cell]| {
+                        // SAFETY: it is the address of this many bytes, which no text shares.
+                        let cell = unsafe { from_raw_parts_mut(cell as *mut u8, size) };
+                        let (text, padding) = cell.split_at_mut(texts.get(id).len());
+                        text.copy_from_slice(texts.get(id));
+                        padding.fill(0);
+                        0
+                    });
+                }
+                _ => graph.write(place, word),
             }
         }
-        self.overflowed = None;
-        for Column { kind, offset, .. } in &self.lists {
-            let cell = &mut self.row[offset / 8..][..width(kind)];
-            if let ColumnType::List(_, capacity) = kind
-                && cell[0] > *capacity as Word
-            {
-                cell.fill(0);
-                (cell[0], self.overflowed) = (NULL, Some(*capacity));
-            }
-        }
+        writer.overflow.iter().for_each(|cells| graph.write(cells.at(0), overflow));
     }
 }

@@ -4,22 +4,18 @@ use super::calendar::is_time_of_day;
 use super::call::Call;
 use super::compiler::Compiler;
 use super::io::null_of;
+use super::lists::Shape;
 use super::syntax::Expr;
 use super::types::{Term, Val};
+use crate::code::Op;
 use crate::error::{Result, bail};
-use crate::word::{Class, NULL, Word, by_class, finite, float, word};
-use std::hint::select_unpredictable;
+use crate::word::{NULL, Word, finite, float, word};
 use tickweir_schema::ColumnType::{Bool, F64, I64, Money, Timestamp};
 
-/// Null if either operand is, or if the result overflows.
+/// Null if either operand is, or if there is no result.
 #[inline(always)]
 fn checked([a, b]: [Word; 2], operation: impl Fn(i64, i64) -> Option<i64>) -> Word {
     if (a == NULL) | (b == NULL) { NULL } else { operation(a, b).unwrap_or(NULL) }
-}
-
-#[inline(always)]
-fn compare<C: Class>([a, b]: [Word; 2], holds: impl Fn(&C, &C) -> bool) -> Word {
-    if C::is_null(a) | C::is_null(b) { NULL } else { holds(&C::read(a), &C::read(b)).into() }
 }
 
 impl Compiler<'_> {
@@ -41,12 +37,15 @@ impl Compiler<'_> {
             "not" => {
                 let [x] = call.bind("x")?;
                 let x = self.condition(&x)?;
-                self.apply([&x], Bool, |[x]| if x == NULL { NULL } else { x ^ 1 })
+                self.apply([&x], Bool, |[x]| (x ^ 1).null_if(x.is_null()))
             }
             "isnull" => {
                 let [x] = call.bind("x")?;
                 let x = self.value(&x)?;
-                by_class!(x.is_float(), C => self.apply([&x], Bool, |[x]| C::is_null(x).into()))
+                match Shape::of(&x.kind) {
+                    Some(shape) => self.is_null_list(&x, shape),
+                    None => self.apply([&x], Bool, |[x]| x.is_null()),
+                }
             }
             "in" => self.membership(&call.positional()?)?,
             "case" => self.case(&call.positional()?)?,
@@ -68,20 +67,18 @@ impl Compiler<'_> {
     fn iif(&mut self, [condition, then, otherwise]: [Expr; 3]) -> Result<Val> {
         let (condition, values) = (self.condition(&condition)?, self.unify(&[&then, &otherwise])?);
         let (args, kind) = ([&condition, &values[0], &values[1]], values[0].kind.clone());
-        Ok(by_class!(kind == F64, C => self.apply(args, kind, |[condition, a, b]| {
-            if condition == NULL { C::NULL } else { select_unpredictable(condition > 0, a, b) }
-        })))
+        Ok(self.apply(args, kind, |[holds, a, b]| {
+            holds.above(0).select(a, b).null_if(holds.is_null())
+        }))
     }
 
     fn logic(&mut self, is_and: bool, a: &Val, b: &Val) -> Val {
-        // Null is negative, so the least of two values that are not false is their conjunction.
-        if is_and {
-            self.apply([a, b], Bool, |[a, b]| {
-                select_unpredictable((a == 0) | (b == 0), 0, a.min(b))
-            })
-        } else {
-            self.apply([a, b], Bool, |[a, b]| select_unpredictable((a > 0) | (b > 0), 1, a.min(b)))
-        }
+        // Either settles it, or else it is null if either is: null is the least word.
+        let decisive = Word::from(!is_and);
+        self.apply([a, b], Bool, |[a, b]| {
+            let least = a.below(b).select(a, b);
+            a.equals(decisive).select(a, b.equals(decisive).select(b, least))
+        })
     }
 
     /// Conditions and results in turn, then the result when none holds.
@@ -103,7 +100,7 @@ impl Compiler<'_> {
 
     fn choose(&mut self, condition: &Val, then: &Val, otherwise: &Val) -> Val {
         let args = [condition, then, otherwise];
-        self.apply(args, then.kind.clone(), |[holds, a, b]| select_unpredictable(holds > 0, a, b))
+        self.apply(args, then.kind.clone(), |[holds, a, b]| holds.above(0).select(a, b))
     }
 
     /// Null unless the condition holds.
@@ -124,14 +121,12 @@ impl Compiler<'_> {
             bail!("{} has no order; compare it with `=`, `<>`, `IN` or `LIKE`", a.kind);
         }
         let args = if name.starts_with('>') { [b, a] } else { [a, b] };
-        Ok(by_class!(a.is_float(), C => match name {
-            "=" => self.apply(args, Bool, |args| compare(args, C::eq)),
-            "<>" => self.apply(args, Bool, |args| compare(args, C::ne)),
-            "<" | ">" => self.apply(args, Bool, |args| compare(args, C::lt)),
-            "<=" | ">=" => self.apply(args, Bool, |args| compare(args, C::le)),
-            _ => self.apply(args, Bool, |[a, b]| {
-                (C::read(a) == C::read(b) || C::is_null(a) && C::is_null(b)).into()
-            }),
+        Ok(self.apply(args, Bool, |[a, b]| match name {
+            "=" => a.equals(b).null_with(a, b),
+            "<>" => (a.equals(b) ^ 1).null_with(a, b),
+            "<" | ">" => a.below(b).null_with(a, b),
+            "<=" | ">=" => a.at_most(b).null_with(a, b),
+            _ => a.equals(b) | a.is_null() & b.is_null(),
         }))
     }
 
@@ -162,13 +157,13 @@ impl Compiler<'_> {
         let is_exact_product = matches!((&a.kind, &b.kind), (Money, I64) | (I64, Money | I64));
         if name == "*" && is_exact_product {
             let kind = if a.kind == b.kind { I64 } else { Money };
-            return Ok(self.apply([&a, &b], kind, |args| checked(args, i64::checked_mul)));
+            return Ok(self.apply([&a, &b], kind, |[a, b]| (a * b).null_with(a, b)));
         }
         // A ratio of two prices is rounded once, not three times.
         let is_ratio = name == "/" && a.kind == b.kind && !a.is_float();
         if is_ratio {
             return Ok(self.apply([&a, &b], F64, |[a, b]| {
-                if (a == NULL) | (b == NULL) { f64::NULL } else { finite(a as f64 / b as f64) }
+                (a.to_float() / b.to_float()).null_if(b.equals(0)).null_with(a, b)
             }));
         }
         let (a, b) = (Expr::known(a), Expr::known(b));
@@ -179,16 +174,20 @@ impl Compiler<'_> {
         };
         let (args, kind) = ([&values[0], &values[1]], values[0].kind.clone());
         Ok(match (name, &kind) {
-            ("+", F64) => self.apply(args, F64, |[a, b]| word(float(a) + float(b))),
-            ("-", F64) => self.apply(args, F64, |[a, b]| word(float(a) - float(b))),
-            ("*", _) => self.apply(args, F64, |[a, b]| finite(float(a) * float(b))),
-            ("/", _) => self.apply(args, F64, |[a, b]| finite(float(a) / float(b))),
-            ("div", F64) => self.apply(args, F64, |[a, b]| finite((float(a) / float(b)).trunc())),
-            (_, F64) => self.apply(args, F64, |[a, b]| word(float(a) % float(b))),
-            ("+", _) => self.apply(args, kind, |args| checked(args, i64::checked_add)),
-            ("-", _) => self.apply(args, kind, |args| checked(args, i64::checked_sub)),
-            ("div", _) => self.apply(args, I64, |args| checked(args, i64::checked_div)),
-            _ => self.apply(args, kind, |args| checked(args, i64::checked_rem)),
+            ("+", F64) => self.apply(args, F64, |[a, b]| a + b),
+            ("-", F64) => self.apply(args, F64, |[a, b]| a - b),
+            ("*", _) => self.apply(args, F64, |[a, b]| (a * b).finite()),
+            ("/", _) => self.apply(args, F64, |[a, b]| (a / b).finite()),
+            ("div", F64) => {
+                self.function(args, F64, |[a, b]| finite((float(a) / float(b)).trunc()))
+            }
+            (_, F64) => self.function(args, F64, |[a, b]| word(float(a) % float(b))),
+            ("+", _) => self.apply(args, kind, |[a, b]| a.with(Op::CheckedAdd, b).null_with(a, b)),
+            ("-", _) => {
+                self.apply(args, kind, |[a, b]| a.with(Op::CheckedSubtract, b).null_with(a, b))
+            }
+            ("div", _) => self.function(args, I64, |args| checked(args, i64::checked_div)),
+            _ => self.function(args, kind, |args| checked(args, i64::checked_rem)),
         })
     }
 }

@@ -2,14 +2,13 @@
 
 use super::call::Call;
 use super::compiler::Compiler;
-use super::io::null_of;
-use super::program::{Op, Pure, Reg, Registers, Texts};
+use super::lists::Shape;
 use super::syntax::Expr;
 use super::types::{Term, UNITS, Val};
 use crate::error::{Result, bail};
-use crate::word::{Class, NULL, Word, by_class, finite, float, truncated, word};
+use crate::word::{Class, NULL, Word, finite, float, truncated, word};
 use tickweir_schema::ColumnType::{self, Bool, F64, I64, Money, Timestamp};
-use tickweir_schema::{SymbolId, Symbols};
+use tickweir_schema::SymbolId;
 
 impl Compiler<'_> {
     pub(super) fn scalar_function(&mut self, call: &Call) -> Result<Option<Term>> {
@@ -19,13 +18,13 @@ impl Compiler<'_> {
                     $($name => {
                         let [x] = call.bind("x")?;
                         let x = self.float(&x)?;
-                        return Ok(Some(self.apply([&x], F64, |[x]| finite(float(x).$function())).into()));
+                        return Ok(Some(self.function([&x], F64, |[x]| finite(float(x).$function())).into()));
                     })+
                     _ => {}
                 }
             };
         }
-        maths!("sqrt" => sqrt, "cbrt" => cbrt, "exp" => exp, "expm1" => exp_m1, "ln" | "log" => ln);
+        maths!("cbrt" => cbrt, "exp" => exp, "expm1" => exp_m1, "ln" | "log" => ln);
         maths!("log2" => log2, "log10" => log10, "log1p" => ln_1p, "sin" => sin, "cos" => cos);
         maths!("tan" => tan, "asin" => asin, "acos" => acos, "atan" => atan, "tanh" => tanh);
         let value = match &*call.name {
@@ -34,10 +33,15 @@ impl Compiler<'_> {
                 let x = self.number(&x)?;
                 self.unary(&call.name, &x)?
             }
+            "sqrt" => {
+                let [x] = call.bind("x")?;
+                let x = self.float(&x)?;
+                self.apply([&x], F64, |[x]| x.sqrt().finite())
+            }
             "pow" | "power" => {
                 let [x, y] = call.bind("x, y")?;
                 let (x, y) = (self.float(&x)?, self.float(&y)?);
-                self.apply([&x, &y], F64, |[x, y]| {
+                self.function([&x, &y], F64, |[x, y]| {
                     let is_null = f64::is_null(x) | f64::is_null(y);
                     if is_null { f64::NULL } else { finite(float(x).powf(float(y))) }
                 })
@@ -66,17 +70,15 @@ impl Compiler<'_> {
     fn unary(&mut self, name: &str, x: &Val) -> Result<Val> {
         let kind = x.kind.clone();
         Ok(match (name, &kind) {
-            ("neg", F64) => self.apply([x], F64, |[x]| word(0.0 - float(x))),
-            ("neg", _) => self.apply([x], kind, |[x]| x.wrapping_neg()),
-            ("abs", F64) => self.apply([x], F64, |[x]| word(float(x).abs())),
-            ("abs", _) => self.apply([x], kind, |[x]| x.wrapping_abs()),
+            ("neg", _) => self.apply([x], kind, |[x]| x.negated()),
+            ("abs", _) => self.apply([x], kind, |[x]| x.abs()),
             ("sign" | "signum", _) => {
                 let x = self.sortable(x);
-                self.apply([&x], I64, |[x]| if x == NULL { NULL } else { x.signum() })
+                self.apply([&x], I64, |[x]| (x.above(0) - x.below(0)).null_if(x.is_null()))
             }
-            ("floor", F64) => self.apply([x], I64, |[x]| truncated(float(x).floor())),
+            ("floor", F64) => self.function([x], I64, |[x]| truncated(float(x).floor())),
             ("floor", Money) => {
-                self.apply([x], I64, |[x]| if x == NULL { NULL } else { x.div_euclid(UNITS) })
+                self.function([x], I64, |[x]| if x == NULL { NULL } else { x.div_euclid(UNITS) })
             }
             ("floor", _) => x.clone(),
             _ => self.template("-floor(-x)", &[("x", x)])?,
@@ -89,13 +91,13 @@ impl Compiler<'_> {
         Ok(match x.kind {
             F64 => {
                 let scale = self.constant(F64, word(10_f64.powi(digits as i32)));
-                self.apply([&x, &scale], F64, |[x, by]| {
+                self.function([&x, &scale], F64, |[x, by]| {
                     finite((float(x) * float(by)).round() / float(by))
                 })
             }
             Money => {
                 let step = self.int((UNITS / 10_i64.pow(digits)).max(1));
-                self.apply([&x, &step], Money, |[x, step]| {
+                self.function([&x, &step], Money, |[x, step]| {
                     x.checked_add(x.signum() * (step / 2))
                         .filter(|_| x != NULL)
                         .map_or(NULL, |x| x - x % step)
@@ -115,14 +117,10 @@ impl Compiler<'_> {
         }
         for next in values {
             let (args, kind) = ([&best, &next], next.kind.clone());
-            best = by_class!(next.is_float(), C => match &*call.name {
-                "least" => self.apply(args, kind, |[a, b]| {
-                    if C::is_null(a) || !C::is_null(b) && C::read(b) < C::read(a) { b } else { a }
-                }),
-                "greatest" => self.apply(args, kind, |[a, b]| {
-                    if C::is_null(a) || C::read(b) > C::read(a) { b } else { a }
-                }),
-                _ => self.apply(args, kind, |[a, b]| if C::is_null(a) { b } else { a }),
+            best = self.apply(args, kind, |[a, b]| match &*call.name {
+                "least" => a.least(b),
+                "greatest" => a.greatest(b),
+                _ => a.is_null().select(b, a),
             });
         }
         Ok(best)
@@ -130,7 +128,7 @@ impl Compiler<'_> {
 
     pub(super) fn cast(&mut self, x: Val, kind: ColumnType) -> Result<Val> {
         Ok(match (&x.kind, &kind) {
-            (F64, I64) => self.apply([&x], I64, |[x]| truncated(float(x).round())),
+            (F64, I64) => self.function([&x], I64, |[x]| truncated(float(x).round())),
             (Money, I64) => self.template("floor(round(x))", &[("x", &x)])?,
             (I64 | F64 | Money, Bool) => self.template("x <> 0", &[("x", &x)])?,
             (Timestamp | ColumnType::Enum(_), I64) | (I64, Timestamp) => Val { kind, ..x },
@@ -143,11 +141,17 @@ impl Compiler<'_> {
         if !matches!(x.kind, ColumnType::Symbol | ColumnType::Text(_)) {
             bail!("`LIKE` needs a symbol or text, not {}", x.kind);
         }
-        let identity = [x.reg.id(), self.frame.texts.intern(pattern.as_bytes())];
-        let (x, is_symbol) = (x.reg, x.kind == ColumnType::Symbol);
-        let reg =
-            self.emit(&identity, 1, |out| Like { x, is_symbol, pattern, known: Vec::new(), out });
-        Ok(Val { reg, kind: Bool, constant: None })
+        let (texts, identity) = (self.texts, [self.intern(&pattern)]);
+        let (mut like, is_symbol) =
+            (Like { pattern, known: Vec::new() }, x.kind == ColumnType::Symbol);
+        Ok(self.once([&x], &identity, Bool, |graph, [x]| {
+            graph.look_up_name(texts, x, move |texts, symbols, id| match is_symbol {
+                _ if id == NULL => NULL,
+                true if id as usize > symbols.len() => NULL,
+                true => like.test(id, || symbols.name(SymbolId(id as u32)).bytes()),
+                false => like.test(id, || texts.get(id)),
+            })
+        }))
     }
 
     fn index(&mut self, [list, index]: [Expr; 2]) -> Result<Term> {
@@ -155,22 +159,14 @@ impl Compiler<'_> {
             Term::Tuple(mut items) => {
                 Ok(items.swap_remove(self.count_between(&index, 0, items.len() as i64 - 1)?))
             }
-            Term::Value(Val { reg: list, kind: ColumnType::List(element, capacity), .. })
-                if element.size() == 8 =>
+            Term::Value(ref list @ Val { kind: ColumnType::List(ref element, _), .. })
+                if let Some(shape @ Shape { item_bytes: 8, .. }) = Shape::of(&list.kind) =>
             {
-                let (index, null) = (self.typed(&index, &I64)?.reg, null_of(&element));
-                let reg = self.emit(&[list.id(), index.id()], 1, |out| {
-                    Pure(move |registers: &mut Registers| {
-                        let (len, index) = (registers[list], registers[index]);
-                        let is_there = (0..len).contains(&index) && len <= capacity as Word;
-                        let item = || registers[list.plus(1).plus(index as usize)];
-                        registers[out] = if is_there { item() } else { null };
-                    })
-                });
-                Ok(Val { reg, kind: *element, constant: None }.into())
+                let index = self.typed(&index, &I64)?;
+                Ok(self.item(list, shape, &index, (**element).clone()).into())
             }
             _ => {
-                bail!("only several results, or a list of i64, f64, money or times, can be indexed")
+                bail!("only several results, or a list that is not of i32 or bool, can be indexed")
             }
         }
     }
@@ -190,31 +186,17 @@ fn sql_type(name: &str) -> Result<ColumnType> {
 
 /// Matches each name once, and remembers the answer by its id.
 struct Like {
-    x: Reg,
-    is_symbol: bool,
     pattern: String,
     known: Vec<Option<bool>>,
-    out: Reg,
 }
 
-impl Op for Like {
-    fn run(&mut self, registers: &mut Registers, _: usize, texts: &Texts, symbols: &Symbols) {
-        let id = registers[self.x];
-        if id == NULL || self.is_symbol && id as usize > symbols.len() {
-            return registers[self.out] = NULL;
-        }
+impl Like {
+    fn test<'a>(&mut self, id: Word, name: impl FnOnce() -> &'a [u8]) -> Word {
         if self.known.len() <= id as usize {
             self.known.resize(id as usize + 1, None);
         }
-        let matches = self.known[id as usize].get_or_insert_with(|| {
-            let name = if self.is_symbol {
-                symbols.name(SymbolId(id as u32)).bytes()
-            } else {
-                texts.get(id)
-            };
-            is_like(&String::from_utf8_lossy(name), &self.pattern)
-        });
-        registers[self.out] = (*matches).into();
+        let matches = || is_like(&String::from_utf8_lossy(name()), &self.pattern);
+        (*self.known[id as usize].get_or_insert_with(matches)).into()
     }
 }
 

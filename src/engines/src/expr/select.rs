@@ -1,7 +1,7 @@
 //! The columns of an output.
 
 use super::compiler::Compiler;
-use super::io::Writer;
+use super::lists::published;
 use super::syntax::{Expr, Item, Node};
 use super::types::{Term, Val};
 use crate::config::Setting;
@@ -26,12 +26,9 @@ impl Columns {
         self.0.iter().map(|(_, value)| value.clone()).collect()
     }
 
-    pub fn writer(&self, table: &str) -> Result<(Schema, Writer)> {
-        let kinds = self.0.iter().map(|(name, value)| (name.clone(), value.kind.clone()));
-        let schema =
-            Schema::pack(table, kinds).map_err(|error| PlanError::new(error.to_string()))?;
-        let writer = Writer::new(&schema, &self.0.iter().map(|(_, v)| v.reg).collect::<Vec<_>>());
-        Ok((schema, writer))
+    pub fn schema(&self, table: &str) -> Result<Schema> {
+        let kinds = self.0.iter().map(|(name, value)| (name.clone(), published(&value.kind)));
+        Schema::pack(table, kinds).map_err(|error| PlanError::new(error.to_string()))
     }
 }
 

@@ -3,15 +3,13 @@
 use super::call::{Call, MAX_ROWS};
 use super::compiler::Compiler;
 use super::io::null_of;
-use super::program::Keyed;
 use super::syntax::Expr;
 use super::types::{Term, Val};
 use super::windows::Times;
 use crate::error::Result;
-use crate::prefetch::prefetch_ends;
-use crate::word::{Class, NAN, NULL, Word, by_class, finite, float, word};
+use crate::ring::Ring;
+use crate::word::{Class, NAN, NULL, Word, finite, float, word};
 use std::collections::VecDeque;
-use std::mem::replace;
 use tickweir_schema::ColumnType::{self, F64, I64};
 
 const MAX_CLASSES: usize = 8;
@@ -33,8 +31,7 @@ impl Compiler<'_> {
                     [&initial, &factor, &x],
                     &[],
                     F64,
-                    None,
-                    |last, [initial, factor, x]| {
+                    |last: &mut Option<Word>, [initial, factor, x]| {
                         *last.insert(finite(
                             float(last.unwrap_or(initial)) * float(factor) + float(x),
                         ))
@@ -62,112 +59,113 @@ impl Compiler<'_> {
     fn shift(&mut self, [x, rows]: [Expr; 2]) -> Result<Val> {
         let (x, rows) = (self.scalar(&x)?, self.count_between(&rows, 0, MAX_ROWS)?);
         let (kind, null) = (x.kind.clone(), null_of(&x.kind));
+        if rows > 0 {
+            self.require_state()?;
+        }
         match rows {
             0 => Ok(x),
-            1 => self.stateful([&x], &[null], kind, null, |last, [x]| replace(last, x)),
-            _ => self.scattered(
-                [&x],
-                &[null, rows as Word],
-                kind,
-                (VecDeque::new(), Some(prefetch_ends)),
-                move |held, [x]| {
-                    let oldest = if held.len() == rows { held.pop_front() } else { None };
-                    held.push_back(x);
-                    oldest.unwrap_or(null)
-                },
-            ),
+            1 => Ok(self.once([&x], &[null], kind, |graph, [x]| {
+                let place = graph.key_cells(&[null]).start();
+                let last = graph.read(place, x.is_float);
+                graph.write(place, x);
+                last
+            })),
+            _ => {
+                self.scattered([&x], &[null, rows as Word], kind, move |held: &mut Ring<_>, [x]| {
+                    if held.len() == rows {
+                        return held.cycle(x).unwrap_or(null);
+                    }
+                    held.push(x);
+                    null
+                })
+            }
         }
     }
 
     fn shift_in_time(&mut self, [time, x, width]: [Expr; 3]) -> Result<Val> {
         let ((time, width), x) = (self.time_window(&time, &width)?, self.scalar(&x)?);
         let null = null_of(&x.kind);
-        let fresh = (Times::default(), VecDeque::new(), null);
-        self.stateful(
-            [&time, &x],
-            &[width, null],
-            x.kind.clone(),
-            fresh,
-            move |state, [time, x]| {
-                let (times, held, passed) = state;
-                times.advance(time, width, || *passed = held.pop_front().unwrap_or(null));
-                held.push_back(x);
-                *passed
-            },
-        )
+        let step = move |(times, held, passed): &mut (Times, Ring<_>, Option<_>),
+                         [time, x]: [Word; 2]| {
+            times.advance(time, width, || *passed = held.pop());
+            held.push(x);
+            passed.unwrap_or(null)
+        };
+        self.stateful([&time, &x], &[width, null], x.kind.clone(), step)
     }
 
     fn fill_forward(&mut self, [x, limit]: [Expr; 2]) -> Result<Val> {
         let x = self.scalar(&x)?;
         let limit = if self.is_absent(&limit)? { Word::MAX } else { self.rows(&limit)? as Word };
-        by_class!(x.is_float(), C => {
-            self.stateful([&x], &[limit], x.kind.clone(), (C::NULL, 0), move |(last, age), [x]| {
-                (*last, *age) = if C::is_null(x) { (*last, *age + 1) } else { (x, 0) };
-                if *age <= limit { *last } else { C::NULL }
-            })
-        })
+        let null = null_of(&x.kind);
+        self.require_state()?;
+        Ok(self.once([&x], &[limit, null], x.kind.clone(), |graph, [x]| {
+            let cells = graph.key_cells(&[null, 0]);
+            let last = x.is_null().select(graph.read(cells.at(0), x.is_float), x);
+            let age = x.is_null().select(graph.read(cells.at(1), false) + 1, 0);
+            graph.write(cells.at(0), last);
+            graph.write(cells.at(1), age);
+            last.null_if(age.above(limit))
+        }))
     }
 
     /// The value before the current run of equal values. A null ends a run.
     fn previous_state(&mut self, [x]: [Expr; 1]) -> Result<Val> {
         let x = self.scalar(&x)?;
-        by_class!(x.is_float(), C => {
-            self.stateful([&x], &[], x.kind.clone(), [C::NULL; 3], |[last, known, before], [x]| {
-                if C::read(replace(last, x)) != C::read(x) {
-                    *before = *known;
-                }
-                if !C::is_null(x) {
-                    *known = x;
-                }
-                *before
-            })
-        })
+        let null = null_of(&x.kind);
+        self.require_state()?;
+        Ok(self.once([&x], &[null], x.kind.clone(), |graph, [x]| {
+            let cells = graph.key_cells(&[null; 3]);
+            let [last, known, before] = [0, 1, 2].map(|i| graph.read(cells.at(i), x.is_float));
+            let state = [x, x.is_null().select(known, x), last.equals(x).select(before, known)];
+            (0..3).for_each(|i| graph.write(cells.at(i), state[i]));
+            state[2]
+        }))
     }
 
     /// How many rows in a row before this one are strictly lower, or strictly higher.
     fn range(&mut self, is_top: bool, [x]: [Expr; 1]) -> Result<Val> {
         let x = self.ordered(&x)?;
         let height = if is_top { self.sortable(&x) } else { self.reversed(&x) };
-        self.stateful(
-            [&height],
-            &[],
-            I64,
-            (Vec::new(), 0),
-            |(peaks, seen): &mut (Vec<[Word; 2]>, Word), [x]| {
-                *seen += 1;
-                if x == NULL {
-                    return NULL;
-                }
-                while peaks.pop_if(|[height, _]| *height < x).is_some() {}
-                let blocker = peaks.last().map_or(0, |&[_, row]| row);
-                peaks.pop_if(|[height, _]| *height == x);
-                peaks.push([x, *seen]);
-                *seen - blocker - 1
-            },
-        )
+        self.stateful([&height], &[], I64, |(peaks, seen): &mut (Vec<[Word; 2]>, Word), [x]| {
+            *seen += 1;
+            if x == NULL {
+                return NULL;
+            }
+            while peaks.pop_if(|[height, _]| *height < x).is_some() {}
+            let blocker = peaks.last().map_or(0, |&[_, row]| row);
+            peaks.pop_if(|[height, _]| *height == x);
+            peaks.push([x, *seen]);
+            *seen - blocker - 1
+        })
     }
 
     /// How many rows back from this one it takes for `x` to add up to `y`, or 0 if all are too few.
     fn bars_to_reach(&mut self, [x, target]: [Expr; 2]) -> Result<Val> {
         let (x, target) = (self.float(&x)?, self.float(&target)?);
-        self.stateful([&x, &target], &[], I64, (Vec::new(), 0.0), |(starts, total), [x, target]| {
-            starts.push(*total);
-            *total += float(x).max(0.0);
-            if f64::is_null(target) {
-                return NULL;
-            }
-            // Gallop back, so that the cost follows the answer and not the day's length.
-            let reaches = |start: &f64| *total - start >= float(target);
-            let mut reach = 1;
-            while reach < starts.len() && !reaches(&starts[starts.len() - reach]) {
-                reach *= 2;
-            }
-            let recent = &starts[starts.len().saturating_sub(reach)..];
-            recent
-                .partition_point(reaches)
-                .checked_sub(1)
-                .map_or(0, |at| (recent.len() - at) as Word)
-        })
+        self.stateful(
+            [&x, &target],
+            &[],
+            I64,
+            |(starts, total): &mut (Vec<f64>, f64), [x, target]| {
+                starts.push(*total);
+                *total += float(x).max(0.0);
+                if f64::is_null(target) {
+                    return NULL;
+                }
+                // Gallop back, so that the cost follows the answer and not the day's length.
+                let reaches = |start: &f64| *total - start >= float(target);
+                let mut reach = 1;
+                while reach < starts.len() && !reaches(&starts[starts.len() - reach]) {
+                    reach *= 2;
+                }
+                let recent = &starts[starts.len().saturating_sub(reach)..];
+                recent
+                    .partition_point(reaches)
+                    .checked_sub(1)
+                    .map_or(0, |at| (recent.len() - at) as Word)
+            },
+        )
     }
 
     /// Moves a running value from its previous class's total to its present one's.
@@ -179,34 +177,25 @@ impl Compiler<'_> {
     ) -> Result<Term> {
         self.require_state()?;
         let classes = self.count_between(&classes, 2, MAX_CLASSES as i64)?;
-        let (class, left) = (self.class(&class)?.reg, self.class(&left)?.reg);
-        let (kind, x, before) = (x.kind.clone(), x.reg, before.reg);
-        let identity = [x.id(), before.id(), class.id(), left.id(), classes as Word];
-        macro_rules! regroup {
-            ($class:ty, $add:expr, $subtract:expr) => {
-                self.emit(&identity, MAX_CLASSES, |out| {
-                    Keyed::new([0; MAX_CLASSES], move |totals, registers| {
-                        let mut change = |class: Word, value: Word, by: fn(Word, Word) -> Word| {
-                            if (class as usize) < classes && !<$class>::is_null(value) {
-                                let total = &mut totals[class as usize % MAX_CLASSES];
-                                *total = by(*total, value);
-                            }
-                        };
-                        change(registers[left], registers[before], $subtract);
-                        change(registers[class], registers[x], $add);
-                        (0..MAX_CLASSES).for_each(|i| registers[out.plus(i)] = totals[i]);
-                    })
-                })
-            };
-        }
-        let first = if kind == F64 {
-            regroup!(f64, |a, b| word(float(a) + float(b)), |a, b| word(float(a) - float(b)))
-        } else {
-            regroup!(i64, |a, b| exact(a, a.checked_add(b)), |a, b| exact(a, a.checked_sub(b)))
+        let (args, mut totals) = ([x, before, &self.class(&class)?, &self.class(&left)?], None);
+        let moved = self.once(args, &[classes as Word], I64, |graph, args| {
+            let cells = *totals.insert(graph.key_cells(&[0; MAX_CLASSES]));
+            // SAFETY: the cells are this many words.
+            let state = unsafe { cells.cast() };
+            match args[0].is_float {
+                true => graph
+                    .call(state, args, move |all, args| regroup(all, classes, args, add_floats)),
+                false => graph
+                    .call(state, args, move |all, args| regroup(all, classes, args, add_exactly)),
+            }
+        });
+        // If the move was there already, so are its totals.
+        let total = |class| {
+            self.once([&moved], &[class as Word], x.kind.clone(), |graph, _| {
+                graph.read(totals.expect("the move is new").at(class), x.is_float())
+            })
         };
-        let total =
-            |class| Val { reg: first.plus(class), kind: kind.clone(), constant: None }.into();
-        Ok(Term::Tuple((0..classes).map(total).collect()))
+        Ok(Term::Tuple((0..classes).map(total).map(Term::from).collect()))
     }
 
     /// An enumeration's first label is class 0.
@@ -223,7 +212,7 @@ impl Compiler<'_> {
     pub(super) fn weighted_mean(&mut self, x: &Expr, weights: &Expr) -> Result<Val> {
         let (x, weights) = (self.float(x)?, self.constants(weights)?);
         let identity: Vec<_> = weights.iter().copied().map(word).collect();
-        self.stateful([&x], &identity, F64, VecDeque::new(), move |held, [x]| {
+        self.stateful([&x], &identity, F64, move |held: &mut VecDeque<f64>, [x]| {
             if held.len() == weights.len() {
                 held.pop_front();
             }
@@ -248,8 +237,29 @@ impl Compiler<'_> {
     }
 }
 
+#[inline(always)]
+fn regroup(
+    totals: &mut [Word; MAX_CLASSES],
+    classes: usize,
+    [x, before, class, left]: [Word; 4],
+    add: impl Fn(Word, Word, Word) -> Word,
+) -> Word {
+    for (class, value, sign) in [(left, before, -1), (class, x, 1)] {
+        if (class as usize) < classes {
+            let total = &mut totals[class as usize % MAX_CLASSES];
+            *total = add(*total, value, sign);
+        }
+    }
+    0
+}
+
+#[inline(always)]
+fn add_floats(total: Word, x: Word, sign: Word) -> Word {
+    if f64::is_null(x) { total } else { word(float(total) + sign as f64 * float(x)) }
+}
+
 /// A total that has once overflowed stays null.
 #[inline(always)]
-fn exact(before: Word, after: Option<Word>) -> Word {
-    after.filter(|_| before != NULL).unwrap_or(NULL)
+fn add_exactly(total: Word, x: Word, sign: Word) -> Word {
+    if (x == NULL) | (total == NULL) { total } else { total.checked_add(sign * x).unwrap_or(NULL) }
 }

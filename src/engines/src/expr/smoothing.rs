@@ -1,5 +1,6 @@
 //! Exponential averages: TA-Lib's, which start from a plain mean, and those that pandas calls `ewm`.
 
+use super::adaptive::Mama;
 use super::call::{Call, MAX_ROWS};
 use super::compiler::Compiler;
 use super::syntax::Expr;
@@ -66,9 +67,12 @@ impl Compiler<'_> {
             }
             "ma" => {
                 let [x, window, kind] = call.bind("x, window, ma_type=0")?;
-                let names = ["sma", "ema", "wma", "dema", "tema", "trima", "", "", "t3"];
+                let names = ["sma", "ema", "wma", "dema", "tema", "trima", "kama", "mama", "t3"];
                 match names[self.count_between(&kind, 0, 8)?] {
-                    "" => bail!("`ma` types 6 (KAMA) and 7 (MAMA) are not supported"),
+                    "mama" => {
+                        let x = self.float(&x)?;
+                        self.stateful([&x], &[], F64, |mama: &mut Mama, [x]| mama.next(x))?
+                    }
                     name => self.value(&Expr::call(name, [x, window]))?,
                 }
             }
@@ -96,7 +100,7 @@ impl Compiler<'_> {
     /// Until `window` values have come, the state is their mean; with `warms_up`, a faster average.
     fn ema(&mut self, x: &Expr, window: usize, alpha: f64, warms_up: bool) -> Result<Val> {
         let (x, identity) = (self.float(x)?, [window as Word, word(alpha), warms_up.into()]);
-        self.stateful([&x], &identity, F64, (0.0, 0), move |(mean, seen), [x]| {
+        self.stateful([&x], &identity, F64, move |(mean, seen): &mut (f64, usize), [x]| {
             if !float(x).is_nan() {
                 *seen += 1;
                 let share = match *seen {
@@ -142,8 +146,7 @@ impl Compiler<'_> {
             [x],
             &decay.identity(false),
             F64,
-            (Weights::default(), 0.0),
-            move |(weights, mean), [x]| {
+            move |(weights, mean): &mut (Weights, f64), [x]| {
                 if let Some(share) = decay.share(weights, float(x).is_nan()) {
                     *mean += share * (float(x) - *mean);
                 }
@@ -153,22 +156,26 @@ impl Compiler<'_> {
     }
 
     fn ewm_covariance(&mut self, x: &Val, y: &Val, decay: Decay, is_biased: bool) -> Result<Val> {
-        let fresh = (Weights::default(), [0.0; 3]);
-        self.stateful([x, y], &decay.identity(is_biased), F64, fresh, move |state, [x, y]| {
-            let (weights, [x_mean, y_mean, covariance]) = state;
-            let (dx, dy) = (float(x) - *x_mean, float(y) - *y_mean);
-            if let Some(share) = decay.share(weights, dx.is_nan() | dy.is_nan()) {
-                let rest = 1.0 - share;
-                (*x_mean, *y_mean) = (*x_mean + share * dx, *y_mean + share * dy);
-                *covariance = rest * (*covariance + share * dx * dy);
-                weights.concentration = rest * rest * weights.concentration + share * share;
-            }
-            match () {
-                _ if weights.seen < decay.min_periods => NAN,
-                _ if is_biased => word(*covariance),
-                _ => finite(*covariance / (1.0 - weights.concentration)),
-            }
-        })
+        self.stateful(
+            [x, y],
+            &decay.identity(is_biased),
+            F64,
+            move |state: &mut (Weights, [f64; 3]), [x, y]| {
+                let (weights, [x_mean, y_mean, covariance]) = state;
+                let (dx, dy) = (float(x) - *x_mean, float(y) - *y_mean);
+                if let Some(share) = decay.share(weights, dx.is_nan() | dy.is_nan()) {
+                    let rest = 1.0 - share;
+                    (*x_mean, *y_mean) = (*x_mean + share * dx, *y_mean + share * dy);
+                    *covariance = rest * (*covariance + share * dx * dy);
+                    weights.concentration = rest * rest * weights.concentration + share * share;
+                }
+                match () {
+                    _ if weights.seen < decay.min_periods => NAN,
+                    _ if is_biased => word(*covariance),
+                    _ => finite(*covariance / (1.0 - weights.concentration)),
+                }
+            },
+        )
     }
 
     fn ewm_pair(&mut self, call: &Call) -> Result<Val> {

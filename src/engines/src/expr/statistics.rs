@@ -4,8 +4,9 @@ use super::call::{Call, MAX_ROWS, parameters};
 use super::compiler::{Compiler, Scope};
 use super::io::null_of;
 use super::syntax::{Expr, Node};
+use super::top::{Ties, Top};
 use super::types::{Term, UNITS, Val};
-use super::windows::{Over, Top};
+use super::windows::Over;
 use crate::aggregate::{Aggregate, Statistic};
 use crate::error::{PlanError, Result, bail};
 use tickweir_schema::ColumnType::{self, F64, I64, Money};
@@ -127,12 +128,19 @@ impl Compiler<'_> {
         let order = self.ordered(args.get("s"))?;
         let is_ascending = self.flag(args.get("ascending"))?;
         let ties = args.get("ties_method");
-        let prefers_latest = match self.is_absent(ties)? {
-            true => prefix != "m" || matches!(name, "skew" | "kurtosis"),
-            false => self.one_of(ties, &["oldest", "latest"])? == "latest",
+        let usual =
+            if prefix != "m" || matches!(name, "skew" | "kurtosis") { "latest" } else { "oldest" };
+        let ties = match self.is_absent(ties)? {
+            true => usual.to_owned(),
+            false => self.one_of(ties, &["oldest", "latest", "all"])?,
+        };
+        let ties = match &*ties {
+            "oldest" => Ties::Oldest,
+            "latest" => Ties::Latest,
+            _ => Ties::All,
         };
         let order = if is_ascending { self.sortable(&order) } else { self.reversed(&order) };
-        Ok(Top { within, order, count: self.rows(args.get("top"))?, prefers_latest })
+        Ok(Top { within, order, count: self.rows(args.get("top"))?, ties })
     }
 
     fn one_of(&mut self, expr: &Expr, choices: &[&str]) -> Result<String> {
@@ -192,9 +200,9 @@ impl Compiler<'_> {
         x: &Val,
         kind: ColumnType,
     ) -> Result<Val> {
-        let parameter = if x.kind == Money { UNITS as f64 } else { 1.0 };
+        let units = if x.kind == Money { UNITS as f64 } else { 1.0 };
         let aggregate =
-            Aggregate { statistic, float: x.is_float(), parameter, null: null_of(&kind) };
+            Aggregate { units, ..Aggregate::new(statistic, x.is_float(), null_of(&kind)) };
         self.reduce(&request.over, aggregate, [x, x], kind)
     }
 
@@ -205,10 +213,20 @@ impl Compiler<'_> {
         statistic: Statistic,
         parameter: f64,
     ) -> Result<Val> {
-        let x = self.input(request, "x", Self::float)?;
+        // A variance of money is taken of its whole units, which floats hold exactly.
+        let is_spread = matches!(statistic, Statistic::Var | Statistic::Std | Statistic::Sem);
+        let mut units = 1.0;
+        let x = self.input(request, "x", |this, x| match this.number(x)? {
+            money @ Val { kind: Money, .. } if is_spread => {
+                units = UNITS as f64;
+                this.convert(Val { kind: I64, ..money }.into(), &F64)
+            }
+            x => this.convert(x.into(), &F64),
+        })?;
         let is_pair = request.args.0.iter().any(|(name, _)| name == "y");
         let y = if is_pair { self.input(request, "y", Self::float)? } else { x.clone() };
-        let aggregate = Aggregate { statistic, float: true, parameter, null: null_of(&F64) };
+        let aggregate =
+            Aggregate { parameter, units, ..Aggregate::new(statistic, true, null_of(&F64)) };
         self.reduce(&request.over, aggregate, [&x, &y], F64)
     }
 
@@ -224,7 +242,7 @@ impl Compiler<'_> {
         let key = self.before(request, |this| this.sortable(&x));
         let kind = kind.unwrap_or(x.kind.clone());
         let aggregate =
-            Aggregate { statistic, float: x.is_float(), parameter, null: null_of(&kind) };
+            Aggregate { parameter, ..Aggregate::new(statistic, x.is_float(), null_of(&kind)) };
         self.reduce(&request.over, aggregate, [&key, &key], kind)
     }
 
@@ -276,7 +294,7 @@ impl Compiler<'_> {
             "list" if is_filtered => bail!("a list takes no `FILTER`"),
             "list" => {
                 let (x, capacity) =
-                    (self.input(request, "x", Self::ordered)?, self.rows(args.get("capacity"))?);
+                    (self.input(request, "x", Self::scalar)?, self.rows(args.get("capacity"))?);
                 self.list(&request.over, &x, capacity)?
             }
             _ => self.distribution(request)?,
@@ -345,7 +363,7 @@ impl Compiler<'_> {
         if name.starts_with("at") {
             let y = self.input(request, "y", Self::scalar)?;
             let (statistic, null) = (Statistic::AtIMax, null_of(&y.kind));
-            let aggregate = Aggregate { statistic, float: false, parameter: 0.0, null };
+            let aggregate = Aggregate::new(statistic, false, null);
             return self.reduce(&request.over, aggregate, [&height, &y], y.kind.clone());
         }
         let statistic = if name.ends_with("last") { Statistic::IMaxLast } else { Statistic::IMax };
@@ -360,7 +378,11 @@ impl Compiler<'_> {
         let x = self.input(request, "x", Self::ordered)?;
         let key = self.before(request, |this| {
             let key = this.sortable(&x);
-            if ignores_nulls { key } else { this.apply([&key], I64, |[key]| key.max(-i64::MAX)) }
+            if ignores_nulls {
+                key
+            } else {
+                this.apply([&key], I64, |[key]| key.is_null().select(-i64::MAX, key))
+            }
         });
         let ahead = |this: &mut Self, is_ascending: bool| {
             let key =

@@ -2,11 +2,11 @@
 
 use super::calendar::{parse_duration, parse_instant, parse_time_of_day};
 use super::compiler::Compiler;
-use super::io::{null_of, width};
-use super::program::Reg;
+use super::io::null_of;
 use super::syntax::Expr;
+use crate::code::{Backend, Graph, Ir, Reg};
 use crate::error::{PlanError, Result, bail, listed};
-use crate::word::{NAN, NULL, Word, float, sortable, truncated, word};
+use crate::word::{NULL, Word, float, truncated};
 use tickweir_schema::ColumnType::{self, Bool, F64, I64, Money, Timestamp};
 use tickweir_schema::Name;
 
@@ -25,9 +25,8 @@ impl Val {
         self.kind == F64
     }
 
-    pub fn regs(&self) -> impl Iterator<Item = Reg> + use<> {
-        let first = self.reg;
-        (0..width(&self.kind)).map(move |word| first.plus(word))
+    pub fn ir<'g>(&self, graph: &'g Graph) -> Ir<'g> {
+        graph.value(self.reg, self.is_float())
     }
 
     pub fn is_number(&self) -> bool {
@@ -132,17 +131,13 @@ impl Compiler<'_> {
             (Bool, I64) | (ColumnType::Text(_), ColumnType::Text(_)) => {
                 Val { kind: kind.clone(), ..value }
             }
-            (Bool | I64, F64) => {
-                self.apply([&value], F64, |[n]| if n == NULL { NAN } else { word(n as f64) })
-            }
+            (Bool | I64, F64) => self.apply([&value], F64, |[n]| n.to_float().null_if(n.is_null())),
             (Money, F64) => {
-                self.apply([&value], F64, |[n]| word(tickweir_schema::Money(n).to_f64()))
+                self.apply([&value], F64, |[n]| (n.to_float() / UNITS as f64).null_if(n.is_null()))
             }
-            (Bool | I64, Money) => {
-                self.apply([&value], Money, |[n]| n.checked_mul(UNITS).unwrap_or(NULL))
-            }
+            (Bool | I64, Money) => self.apply([&value], Money, |[n]| n * UNITS),
             (F64, Money) => {
-                self.apply([&value], Money, |[x]| truncated((float(x) * UNITS as f64).round()))
+                self.function([&value], Money, |[x]| truncated((float(x) * UNITS as f64).round()))
             }
             (from, to) => bail!("expected {to}, found {from}"),
         })
@@ -162,7 +157,7 @@ impl Compiler<'_> {
                     None => bail!("'{text}' is not one of {}", listed(labels)),
                 }
             }
-            ColumnType::Text(_) => self.frame.texts.intern(text.as_bytes()),
+            ColumnType::Text(_) => self.intern(text),
             Timestamp => parse_instant(text, self.zone)?,
             I64 if text.contains(':') => parse_time_of_day(text)?,
             I64 => parse_duration(text)?,
@@ -171,19 +166,19 @@ impl Compiler<'_> {
         Ok(self.constant(kind.clone(), word))
     }
 
-    /// A whole number that sorts as the value does.
+    /// A whole number that sorts as the value does, and is the same for equal floats.
     pub fn sortable(&mut self, value: &Val) -> Val {
         if value.is_float() {
-            self.apply([value], I64, |[x]| sortable(float(x)))
+            self.apply([value], I64, |[x]| (x + 0.0).flipped().null_if(x.is_null()))
         } else {
             value.clone()
         }
     }
 
-    /// The same in reverse order. Null is its own negation.
+    /// The same in reverse order.
     pub(super) fn reversed(&mut self, value: &Val) -> Val {
         let key = self.sortable(value);
-        self.apply([&key], I64, |[key]| key.wrapping_neg())
+        self.apply([&key], I64, |[key]| key.negated())
     }
 }
 

@@ -2,9 +2,11 @@
 
 mod allocations;
 mod clocks;
+mod compiled;
 mod errors;
 mod expressions;
 mod joins;
+mod lists;
 mod model;
 mod options;
 mod published;

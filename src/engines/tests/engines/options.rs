@@ -171,3 +171,15 @@ fn a_stage_in_rust_reads_an_engines_rows() {
     plan.add_stage(&["sums"], tables[tables.len() - 1].clone(), |_| Last(Vec::new())).unwrap();
     assert_eq!(Rig::of(&plan, tables).push("t", "1,A,1 2,A,2").flush().take("last"), "2,3");
 }
+
+#[test]
+fn dolphindbs_names_for_keys_work() {
+    let settings = "kind = 'time_series'\nkeyColumn = 'sym'\ntimeColumn = 't'\nwindowSize = 10\n\
+        useWindowStartTime = true\nforceTriggerTime = 5\nmetrics = 'sum(x)'";
+    let mut rig = Rig::single("t i64, sym symbol, x i64", settings);
+    assert_eq!(rig.push("t", "1,A,2 3,A,4 14,B,1").take("out"), "");
+    assert_eq!(rig.push("t", "15,B,1").take("out"), "0,A,6");
+    let settings = "kind = 'leftSemiJoin'\nmatchingColumn = 'sym'\nupdateRightTable = true";
+    let mut rig = Rig::joining("sym symbol", "sym symbol, x i64", settings);
+    assert_eq!(rig.push("r", "A,1 A,2").push("l", "A").take("out"), "A,2");
+}

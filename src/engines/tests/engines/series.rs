@@ -177,6 +177,35 @@ fn technical() {
     check("talibNull(x, y)[0]", |h| when(h.iter().any(|row| !(row.x + row.y).is_nan()), last(h).x));
 }
 
+/// The figures are those of TA-Lib 0.8.4's `MA` on the same series.
+#[test]
+fn adaptive_averages_match_ta_lib() {
+    let run = |select: &str, rows: &str| {
+        Rig::single("x f64, unused i64", &format!("kind = 'reactive'\nselect = {select}"))
+            .push("t", rows)
+            .cells("out")
+    };
+    let price = |i: i32| {
+        f64::from(100 + (i * i * 7 + i * 3) % 23) - f64::from(i % 5) * 0.5 + f64::from(i) * 0.25
+    };
+    let rows: String = (0..80).map(|i| format!("{} ", price(i))).collect();
+    // Leading nulls are passed over.
+    let output = run("['ma(x, 10, 6)', 'ma(x, 10, 7)']", &format!(", , {rows}")).split_off(2);
+    for (row, wanted) in [
+        (9, [NULL, NULL]),
+        (10, [119.27107180020812, NULL]),
+        (32, [118.437341227426, 119.47412396729561]),
+        (50, [118.86879862203168, 114.14079193339334]),
+        (79, [124.25353802543522, 133.57682523576457]),
+    ] {
+        (0..2).for_each(|column| assert_close(&output[row][column], wanted[column], (row, column)));
+    }
+    assert_eq!(output[31][1], "");
+    let flat = run("'kama(x, 3)'", "1 2 3 3 3 3 3 3 4");
+    assert_close(&flat[7][0], 3.0, "flat");
+    assert_close(&flat[8][0], 31.0 / 9.0, "after it");
+}
+
 /// Each complete row's weight is 0.75 to the power of its age.
 fn ewm(rows: &[Row], f: impl Fn(&Row) -> f64, g: impl Fn(&Row) -> f64) -> [f64; 3] {
     let weighed = || {

@@ -92,6 +92,26 @@ fn top_rows() {
 }
 
 #[test]
+fn top_rows_with_all_their_ties() {
+    let with_ties = |mut rows: Vec<Row>| {
+        let last = top(rows.clone(), false).last().map_or(f64::INFINITY, |row| row.y);
+        rows.retain(|row| row.y >= last);
+        rows.sort_by_key(|row| -row.y as i64);
+        rows
+    };
+    check(
+        |name, before, after, _| format!("cum{name}TopN({before}, -y, 3, true, 'all'{after})"),
+        |history, _| with_ties(history.to_vec()),
+    );
+    check(
+        |name, before, after, size| {
+            format!("m{name}TopN({before}, -y, {size}, 3, true, 'all'{after})")
+        },
+        |history, size| with_ties(last_rows(history, size)),
+    );
+}
+
+#[test]
 fn order_statistics_of_windows_that_span_many_blocks() {
     let random = &mut fastrand::Rng::with_seed(1);
     // A trend empties blocks at one end while it splits them at the other.
