@@ -90,6 +90,18 @@ impl Tick {
         if side == Side::BUY { self.buy_order = number } else { self.sell_order = number }
     }
 
+    /// The aggressor of a trade whose feed names none: the later order, except in the auctions at
+    /// 09:25 and 15:00.
+    #[inline]
+    pub fn later_side(&self) -> Side {
+        let continuous = 9 * Timestamp::HOUR + 30 * Timestamp::MINUTE..15 * Timestamp::HOUR;
+        match self.buy_order > self.sell_order {
+            _ if !continuous.contains(&self.time.beijing_time_of_day()) => Side::NULL,
+            true => Side::BUY,
+            false => Side::SELL,
+        }
+    }
+
     /// A trade's amount. [`Tick::normalize`] has ruled out overflow.
     #[inline]
     pub fn amount(&self) -> Money {

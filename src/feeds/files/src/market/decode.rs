@@ -10,9 +10,6 @@ use crate::read::{Block, Cell, Cells, Clock, Day, Header, Problem};
 use std::sync::Arc;
 use tickweir_schema::*;
 
-const MORNING_OPEN: i64 = 9 * Timestamp::HOUR + 30 * Timestamp::MINUTE;
-const CLOSE: i64 = 15 * Timestamp::HOUR;
-
 /// All that is needed to decode any block of one file.
 #[derive(Clone)]
 pub(super) struct Decoder {
@@ -258,12 +255,12 @@ impl<C: Cells> Row<'_, C> {
         let stated = || self.code(Field::Side, &self.layout.sides, &self.strip.sides);
         if rule == Aggressor::Column && self.decoder.binding.get(Field::Side).is_some() {
             tick.side = stated()?;
-        } else if (MORNING_OPEN..CLOSE).contains(&tick.time.beijing_time_of_day()) {
-            if rule == Aggressor::SseContinuous && tick.exchange == Exchange::SSE {
-                tick.side = stated()?;
-            } else {
-                tick.side = if tick.buy_order > tick.sell_order { Side::BUY } else { Side::SELL };
-            }
+            return Ok(());
+        }
+        tick.side = tick.later_side();
+        let is_stated = rule == Aggressor::SseContinuous && tick.exchange == Exchange::SSE;
+        if is_stated && tick.side != Side::NULL {
+            tick.side = stated()?;
         }
         Ok(())
     }

@@ -56,12 +56,12 @@ impl Decoder {
     pub fn execution(&mut self, execution: &Execution) -> Result<(Name, Tick), Fault> {
         let time = self.minute.decode(execution.time.get());
         let (buy_order, sell_order) = (execution.buy_order.get(), execution.sell_order.get());
-        let (kind, side) = match execution.exec_type {
-            TRADE => (Kind::TRADE, aggressor(time, buy_order, sell_order)),
-            CANCEL => (Kind::CANCEL, Side::NULL),
+        let kind = match execution.exec_type {
+            TRADE => Kind::TRADE,
+            CANCEL => Kind::CANCEL,
             _ => return Err(invalid("kind", "must be F or 4")),
         };
-        let tick = Tick {
+        let mut tick = Tick {
             time,
             channel: execution.channel.get().into(),
             seq: execution.seq.get(),
@@ -69,23 +69,12 @@ impl Decoder {
             buy_order,
             sell_order,
             kind,
-            side,
             ..Tick::NULL
         };
+        if kind == Kind::TRADE {
+            tick.side = tick.later_side();
+        }
         finish(&execution.code, execution.qty.get(), tick)
-    }
-}
-
-/// The wire names none: it is the later order, except in the auctions at 09:25 and 15:00.
-#[inline]
-fn aggressor(time: Timestamp, buy_order: i64, sell_order: i64) -> Side {
-    let continuous = 9 * Timestamp::HOUR + 30 * Timestamp::MINUTE..15 * Timestamp::HOUR;
-    if !continuous.contains(&time.beijing_time_of_day()) {
-        Side::NULL
-    } else if buy_order > sell_order {
-        Side::BUY
-    } else {
-        Side::SELL
     }
 }
 
