@@ -1,7 +1,7 @@
 //! The inputs, as they lie in the ring and in the file: an 8-byte header, then whole words.
 
 use tickweir_client::Sequencing;
-use tickweir_schema::{Name, TableId, Tick, Timestamp};
+use tickweir_schema::{Name, SymbolId, TableId, Tick, Timestamp};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// What holds for a whole day. It is every journal's first record.
@@ -137,6 +137,15 @@ impl<'a> Records<'a> {
         let sequencing = Sequencing::from_code(header.detail & !SORTED)?;
         self.0 = rest;
         Some((tick, sequencing, header.detail & SORTED != 0))
+    }
+
+    /// The symbol of the eighth record from here, if all up to it are ticks. Otherwise any id.
+    #[inline(always)]
+    pub fn guess_later_symbol(&self) -> SymbolId {
+        const AT: usize = 8 * (size_of::<Header>() + size_of::<Tick>()) - size_of::<Tick>()
+            + std::mem::offset_of!(Tick, sym);
+        let later = self.0.get(AT..).and_then(|bytes| SymbolId::read_from_prefix(bytes).ok());
+        later.map_or(SymbolId::NULL, |(sym, _)| sym)
     }
 
     /// How many records `bytes` holds, unless one is malformed.

@@ -13,13 +13,8 @@ pub struct PerStock {
 }
 
 impl PerStock {
-    /// A stage that faults in its own memory as its books grow.
-    pub fn new(settings: &Settings) -> Self {
-        Self::with_pool(settings, PagePool::default())
-    }
-
     /// A stage whose books grow without stalling, as long as `pool` is replenished.
-    pub fn with_pool(settings: &Settings, pool: PagePool) -> Self {
+    pub fn new(settings: &Settings, pool: PagePool) -> Self {
         let flows = settings.wants_any(&[TableId::FLOW, TableId::FLOW_60M]);
         Self {
             flows: flows.then(|| Flows::new(settings)),

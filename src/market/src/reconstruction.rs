@@ -20,11 +20,11 @@ pub struct Reconstruction {
 }
 
 impl Reconstruction {
-    pub fn new(settings: &Settings) -> Self {
-        let restorer = settings.tables.contains(TableId::RESTORED).then(|| Restorer {
-            lanes: Lanes::new(settings),
-            held: Slab::new(PagePool::default()),
-        });
+    pub fn new(settings: &Settings, pool: PagePool) -> Self {
+        let restorer = settings
+            .tables
+            .contains(TableId::RESTORED)
+            .then(|| Restorer { lanes: Lanes::new(settings), held: Slab::new(pool) });
         Self { tables: settings.tables, restorer }
     }
 }
@@ -41,7 +41,9 @@ impl Stage for Reconstruction {
             }
         }
         if self.tables.contains(TableId::TRADE) {
-            for event in batch.iter().filter(|event| event.tick.kind == Kind::TRADE) {
+            let trades = batch.iter().filter(|event| event.tick.kind == Kind::TRADE);
+            trades.clone().for_each(|event| sink.expect(TableId::TRADE, event.tick.sym));
+            for event in trades {
                 sink.emit(TableId::TRADE, &event.origin, Trade::from(&event.tick).as_bytes());
             }
         }

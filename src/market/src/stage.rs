@@ -22,9 +22,9 @@ pub struct Chain {
 impl Chain {
     pub fn new(settings: &Settings, pool: PagePool) -> Self {
         Self {
-            reconstruction: Reconstruction::new(settings),
+            reconstruction: Reconstruction::new(settings, pool.clone()),
             per_order: PerOrder::new(settings, pool.clone()),
-            per_stock: PerStock::with_pool(settings, pool),
+            per_stock: PerStock::new(settings, pool),
         }
     }
 

@@ -91,9 +91,12 @@ impl Blueprint {
         Settings { tables: wanted.collect(), symbols: self.recipe.max_symbols(), flow, book, zone }
     }
 
-    /// The tables that `config` sends to shared memory. `rejected` always goes.
+    /// The tables that `config` sends to shared memory. `rejected` always goes, and `queue` only
+    /// if it is named, since it would halve a shard's speed.
     pub fn published(&self, config: &Config) -> Result<Vec<TableId>, ConfigError> {
-        let Some(names) = &config.published else { return Ok(self.visible().collect()) };
+        let Some(names) = &config.published else {
+            return Ok(self.visible().filter(|&table| table != TableId::QUEUE).collect());
+        };
         let find = |name: &toml::Spanned<String>| {
             self.find(name.as_ref()).map_err(|problem| config.error(Some(name.span()), problem))
         };

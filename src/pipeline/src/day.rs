@@ -121,6 +121,11 @@ impl Day {
     }
 
     #[inline(always)]
+    pub fn symbol(&self, name: &Name) -> Option<SymbolId> {
+        self.symbols.id(name)
+    }
+
+    #[inline(always)]
     pub fn intern(&mut self, name: &Name) -> Result<SymbolId, SymbolError> {
         self.symbols.id(name).map_or_else(|| self.add_symbol(name), Ok)
     }
@@ -221,6 +226,7 @@ impl Day {
             if !self.ended
                 && let Some((tick, sequencing, sorted)) = records.next_tick()
             {
+                self.sequencer.expect(records.guess_later_symbol());
                 self.submit_tick(tick, tick.sym, sequencing, sorted);
                 continue;
             }

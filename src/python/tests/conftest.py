@@ -1,5 +1,5 @@
 import pytest
-from support import SIGNAL, TICKWEIR, Pipeline, run
+from support import EVERY_TABLE, SIGNAL, TICKWEIR, Pipeline, run
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ def pipeline(tmp_path):
 
 @pytest.fixture
 def market(pipeline):
-    return pipeline.start(SIGNAL)
+    return pipeline.start(EVERY_TABLE + SIGNAL)
 
 
 @pytest.fixture(scope="session")

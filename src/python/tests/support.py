@@ -15,6 +15,12 @@ BUILT = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug"
 TICKWEIR = BUILT / "tickweir"
 PATIENCE = 30
 
+EVERY_TABLE = """
+tables = [
+    "tick", "restored", "order_fill", "flow", "flow_60m", "trade",
+    "quote", "book", "queue", "auction", "signal",
+]
+"""
 SIGNAL = """
 [[table]]
 name = "signal"

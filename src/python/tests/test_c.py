@@ -78,8 +78,8 @@ def test_the_example_strategy_hears_the_example_adapter(prefix, pipeline, market
 
 
 def test_four_languages_read_identical_rows(programs, pipeline, day):
-    market = pipeline.start("placement.shards = 2", budget="256MB")
     tables = ["tick", "restored", "flow", "book", "queue"]
+    market = pipeline.start(f"tables = {tables}\nplacement.shards = 2", budget="256MB")
     dumps = [BUILT / "examples/dump", programs["dump.c"], programs["dump.cpp"]]
     readers = {table: [spawn(dump, market.instance, table) for dump in dumps] for table in tables}
     subscriptions = {table: market.subscribe(table) for table in tables}

@@ -89,6 +89,10 @@ impl Origin {
 /// Where a stage puts its rows. For each table, `origin.number` never decreases.
 pub trait Sink {
     fn emit(&mut self, table: TableId, origin: &Origin, row: &[u8]);
+
+    /// A hint that a row of `sym` may soon come.
+    #[inline]
+    fn expect(&self, _table: TableId, _sym: crate::SymbolId) {}
 }
 
 impl<F: FnMut(TableId, &Origin, &[u8])> Sink for F {

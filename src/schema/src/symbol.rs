@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 /// An index into the day's dictionary, counting from 1. Zero is null.
@@ -56,7 +57,6 @@ pub enum SymbolError {
     Eq,
     PartialOrd,
     Ord,
-    Hash,
     FromBytes,
     IntoBytes,
     Immutable,
@@ -64,6 +64,14 @@ pub enum SymbolError {
 )]
 #[repr(transparent)]
 pub struct Name([u8; Name::MAX_BYTES]);
+
+/// As two integers, which hash in a few instructions where a slice takes a call.
+impl Hash for Name {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.as_chunks().0.iter().for_each(|&half| state.write_u128(u128::from_ne_bytes(half)));
+    }
+}
 
 impl Name {
     pub const MAX_BYTES: usize = 32;

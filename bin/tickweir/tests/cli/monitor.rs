@@ -156,7 +156,7 @@ fn charts_hold_every_minute_of_the_day_and_outlast_a_reboot() {
     scene.segments().iter().for_each(|segment| std::fs::remove_file(segment).unwrap());
     let mut file = std::fs::File::options().append(true).open(scene.path("data/monitor/charts"));
     file.as_mut().unwrap().write_all(&[7; 200]).unwrap();
-    scene.configure(&format!("shm_budget = '12MiB'\nmax_symbols = 512\n{LISTEN}"));
+    scene.configure(&format!("shm_budget = '11.5MiB'\nmax_symbols = 512\n{LISTEN}"));
     let (_pipeline, site) = Site::start(&scene);
     let ring =
         scene.market().catalog().tables.iter().find(|it| it.schema.name == "flow").unwrap().slots;

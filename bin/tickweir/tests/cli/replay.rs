@@ -13,7 +13,9 @@ fn every_placement_gives_the_same_rows_in_the_same_order() {
     let engine = "[[engine]]\nname = 'bars'\nkind = 'time_series'\ninput = 'trade'\nby = ['sym']\nwindow = '10m'\nselect = ['sum(qty) AS volume']";
     let tables_with = |placement: &str| {
         scene.configure(&format!("placement = {{ pin = false, {placement} }}\n{engine}"));
-        scene.output("replay files --out out @");
+        let tables =
+            "tick,restored,order_fill,flow,flow_60m,trade,quote,book,queue,auction,rejected";
+        scene.output(&format!("replay files --out out --tables {tables},bars @"));
         let files =
             std::fs::read_dir(scene.path("out")).unwrap().map(|entry| entry.unwrap().path());
         files

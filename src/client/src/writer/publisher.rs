@@ -182,6 +182,14 @@ pub struct RingWriter {
 
 impl RingWriter {
     #[inline(always)]
+    pub fn prefetch_latest(&self, sym: SymbolId) {
+        if let Some((latest, _)) = self.latest {
+            let slot = latest.at(self.tables.segment.words(), sym.index());
+            prefetch_slot(slot, 8 * (latest.slot_words - 1));
+        }
+    }
+
+    #[inline(always)]
     pub fn publish(&mut self, row: &[u8]) {
         let segment = &self.tables.segment;
         let (words, version) = (segment.words(), self.next + 1);

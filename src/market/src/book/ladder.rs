@@ -90,6 +90,14 @@ impl Ladder {
         }
     }
 
+    /// Starts loading the levels that `book` last showed, as far as they lie close together.
+    #[inline(always)]
+    pub fn prefetch_shown(&self, nodes: &Nodes) {
+        let line = (64 / size_of::<Level>()) as i64 * self.tree.step();
+        let keys = (0..6).map(|lines| self.best - lines * line);
+        keys.for_each(|key| self.tree.prefetch(nodes, key.max(self.horizon)));
+    }
+
     /// Every change to a level goes through here.
     #[inline(always)]
     pub fn update(&mut self, nodes: &mut Nodes, key: i64, change: impl FnOnce(&mut Level)) {

@@ -11,7 +11,7 @@ mod views;
 
 use crate::event::{resting_side, side_index};
 use crate::lanes::Lanes;
-use crate::memory::{prefetch, prefetch_all};
+use crate::memory::{GROUP, prefetch, prefetch_all};
 use crate::{Anomalies, Event, EventKind, PagePool, Settings};
 use auction::{Indication, TieBreak, indicate};
 use intervals::Intervals;
@@ -22,8 +22,6 @@ use tickweir_schema::*;
 use tree::Nodes;
 use zerocopy::IntoBytes;
 
-/// How many events ahead a stock is asked for. Its level follows at half the distance.
-const LOOKAHEAD: usize = 12;
 /// Books that take less than this stay in the caches by themselves.
 const CACHED_BYTES: usize = 1 << 20;
 
@@ -97,11 +95,18 @@ impl Books {
 
     #[inline]
     pub fn apply(&mut self, batch: &[Event], sink: &mut impl Sink) {
-        let prefetching = self.store.nodes.peak_bytes() > CACHED_BYTES;
-        for (index, event) in batch.iter().enumerate() {
-            if prefetching {
-                self.prefetch(&batch[index..]);
+        for group in batch.chunks(GROUP) {
+            if self.store.nodes.peak_bytes() > CACHED_BYTES {
+                group.iter().for_each(|event| self.prefetch_stock(&event.tick));
+                group.iter().for_each(|event| self.prefetch_levels(event, sink));
             }
+            self.apply_group(group, sink);
+        }
+    }
+
+    #[inline(always)]
+    fn apply_group(&mut self, group: &[Event], sink: &mut impl Sink) {
+        for event in group {
             if self.remainders > 0 {
                 self.settle_remainders(event, sink);
             }
@@ -117,18 +122,28 @@ impl Books {
     }
 
     #[inline(always)]
-    fn prefetch(&self, coming: &[Event]) {
-        if let Some(Event { tick, .. }) = coming.get(LOOKAHEAD) {
-            let (stock, side) = (&self.stocks[tick.sym.index()], resting_side(tick));
-            prefetch_all(&stock.sides[side]);
-            prefetch(&stock.sides[side ^ 1].best);
-            prefetch(&stock.session);
-            prefetch(&stock.trading.count);
+    fn prefetch_stock(&self, tick: &Tick) {
+        let (stock, side) = (&self.stocks[tick.sym.index()], resting_side(tick));
+        prefetch_all(&stock.sides[side]);
+        match self.publisher.views & view::BOOK {
+            0 => prefetch(&stock.sides[side ^ 1].best),
+            _ => prefetch_all(&stock.sides[side ^ 1]),
         }
-        if let Some(Event { tick, effects, .. }) = coming.get(LOOKAHEAD / 2) {
-            let side = resting_side(tick);
-            let key = signed(side, effects.changes[side].price());
-            self.stocks[tick.sym.index()].sides[side].tree.prefetch(&self.store.nodes, key);
+        prefetch(&stock.session);
+        prefetch(&stock.trading.count);
+    }
+
+    /// The level that the event changes, and what the rows that show the change are made of.
+    #[inline(always)]
+    fn prefetch_levels(&self, Event { tick, effects, .. }: &Event, sink: &impl Sink) {
+        let (stock, side) = (&self.stocks[tick.sym.index()], resting_side(tick));
+        let (ladder, nodes) = (&stock.sides[side], &self.store.nodes);
+        let key = signed(side, effects.changes[side].price());
+        ladder.tree.prefetch(nodes, key);
+        sink.expect(TableId::QUOTE, SymbolId(tick.sym.0 * u32::from(key >= ladder.best)));
+        if self.publisher.views & view::BOOK != 0 && key >= ladder.horizon {
+            stock.sides.iter().for_each(|ladder| ladder.prefetch_shown(nodes));
+            sink.expect(TableId::BOOK, tick.sym);
         }
     }
 

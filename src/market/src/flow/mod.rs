@@ -3,14 +3,12 @@
 mod rule;
 
 use crate::event::{BUY, Fill, SELL};
-use crate::memory::prefetch;
+use crate::memory::{GROUP, prefetch};
 use crate::windows::{Closed, Step, Windows};
 use crate::{Event, Settings};
 pub use rule::FlowRule;
 use tickweir_schema::*;
 use zerocopy::{FromZeros, IntoBytes};
-
-const LOOKAHEAD: usize = 8;
 
 /// Aligned, so that a stock's totals take two cache lines and not three.
 #[derive(Clone)]
@@ -44,13 +42,27 @@ impl Flows {
 
     #[inline]
     pub fn apply(&mut self, batch: &[Event], sink: &mut impl Sink) {
-        for (index, event) in batch.iter().enumerate() {
-            if let Some(later) = batch.get(index + LOOKAHEAD) {
-                let is_trade = later.tick.kind == Kind::TRADE;
-                let Totals(flow) = &self.stocks[later.tick.sym.index() * usize::from(is_trade)];
-                prefetch(flow);
-                prefetch(&flow.buy_count);
+        for group in batch.chunks(GROUP) {
+            if group.len() > 1 {
+                group.iter().for_each(|event| self.prefetch(&event.tick, sink));
             }
+            self.apply_group(group, sink);
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, tick: &Tick, sink: &impl Sink) {
+        // The null symbol's lines stand in for a branch that could not be predicted.
+        let sym = SymbolId(tick.sym.0 * u32::from(tick.kind == Kind::TRADE));
+        let Totals(flow) = &self.stocks[sym.index()];
+        prefetch(flow);
+        prefetch(&flow.buy_count);
+        sink.expect(TableId::FLOW, sym);
+    }
+
+    #[inline(always)]
+    fn apply_group(&mut self, group: &[Event], sink: &mut impl Sink) {
+        for event in group {
             if let Some(hourly) = &mut self.hourly {
                 hourly.pass(event, &self.stocks, sink);
             }

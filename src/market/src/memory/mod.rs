@@ -10,6 +10,10 @@ pub use pool::PagePool;
 pub(crate) use reserved::Reserved;
 pub(crate) use slab::Slab;
 
+/// Stages ask for the memory of this many events in one tight loop, and then apply them. A prefetch
+/// holds up all behind it while it walks the page tables, and only neighbours' walks overlap.
+pub(crate) const GROUP: usize = 32;
+
 /// Starts loading every cache line of a value that is aligned to one.
 #[inline(always)]
 pub(crate) fn prefetch_all<T>(value: &T) {
@@ -19,7 +23,7 @@ pub(crate) fn prefetch_all<T>(value: &T) {
 
 /// Starts loading the cache line at `address`.
 #[inline(always)]
-pub(crate) fn prefetch<T>(address: *const T) {
+pub fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch changes nothing that a program can observe, and x86-64 always has SSE.
     unsafe {

@@ -4,14 +4,12 @@ mod order;
 mod table;
 
 use crate::event::{BUY, Change, Fill, Outcome, SELL, resting_side, side_index};
+use crate::memory::GROUP;
 use crate::{Event, FlowRule, PagePool, Settings, Stage};
 pub(crate) use order::OrderKey;
 use table::OrderTable;
 use tickweir_schema::*;
 use zerocopy::IntoBytes;
-
-/// How many events ahead memory is asked for. A hashed order takes a second step, half as far.
-const LOOKAHEAD: usize = 16;
 
 /// Keeps each live order's fills, price and remainder, and publishes `order_fill`.
 pub struct PerOrder {
@@ -41,44 +39,42 @@ impl PerOrder {
     fn apply_all(&mut self, batch: &mut [Event]) {
         let Self { table: Some(table), rule, wants_order_fill, filled } = self else { return };
         filled.clear();
-        let lead = if batch.len() > 2 && table.is_large() { LOOKAHEAD } else { 0 };
-
-        let mut hashes = [[0; 2]; LOOKAHEAD];
-        for ahead in 0..batch.len() + lead {
-            if lead > 0 {
-                for hash in hashes[(ahead + LOOKAHEAD / 2) % LOOKAHEAD] {
-                    if hash != 0 {
-                        table.prefetch_hashed(hash);
-                    }
-                }
-                hashes[ahead % LOOKAHEAD] =
-                    batch.get(ahead).map_or([0; 2], |it| prefetch(table, it));
+        for group in batch.chunks_mut(GROUP) {
+            if group.len() > 2 && table.is_large() {
+                prefetch(table, group);
             }
-            let Some(event) = batch.get_mut(ahead.wrapping_sub(lead)) else { continue };
-            match (event.tick.kind, &*rule) {
-                (Kind::ADD, _) => add(table, event),
-                (Kind::TRADE, Some(rule)) => {
-                    let quantities = trade(table, rule, event);
-                    if *wants_order_fill {
-                        filled.push(quantities);
+            for event in group {
+                match (event.tick.kind, &*rule) {
+                    (Kind::ADD, _) => add(table, event),
+                    (Kind::TRADE, Some(rule)) => {
+                        let quantities = trade(table, rule, event);
+                        if *wants_order_fill {
+                            filled.push(quantities);
+                        }
                     }
+                    (Kind::CANCEL | Kind::TRADE, _) => reduce(table, event),
+                    _ => {}
                 }
-                (Kind::CANCEL | Kind::TRADE, _) => reduce(table, event),
-                _ => {}
             }
         }
     }
 }
 
+/// A hashed order takes a second step, once its bucket has come.
 #[inline(always)]
-fn prefetch(table: &OrderTable, Event { origin, tick, .. }: &Event) -> [u32; 2] {
-    let side = resting_side(tick);
-    let resting = table.prefetch(origin.lane, OrderKey::of(tick, side));
-    if tick.kind == Kind::TRADE {
-        [resting, table.prefetch(origin.lane, OrderKey::of(tick, side ^ 1))]
-    } else {
-        [resting, 0]
+fn prefetch(table: &OrderTable, group: &[Event]) {
+    let (mut hashes, mut count) = ([0; 2 * GROUP], 0);
+    let mut ask = |Event { origin, tick, .. }: &Event, side| {
+        hashes[count] = table.prefetch(origin.lane, OrderKey::of(tick, side));
+        count += usize::from(hashes[count] != 0);
+    };
+    for event in group {
+        ask(event, resting_side(&event.tick));
+        if event.tick.kind == Kind::TRADE {
+            ask(event, resting_side(&event.tick) ^ 1);
+        }
     }
+    hashes[..count].iter().for_each(|&hash| table.prefetch_hashed(hash));
 }
 
 /// SSE has not published an aggressor yet; every other order that trades must be resting.

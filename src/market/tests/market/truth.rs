@@ -128,7 +128,7 @@ proptest! {
     fn indications_are_the_true_auctions(day in days(60_000)) {
         let (mut simulator, settings) = (Simulator::new(day), only(&[TableId::AUCTION]));
         let mut per_order = PerOrder::new(&settings, PagePool::default());
-        let mut per_stock = PerStock::new(&settings);
+        let mut per_stock = PerStock::new(&settings, Default::default());
         for stock in simulator.stocks() {
             per_stock.set_previous_close(stock.sym(), stock.previous_close());
         }

@@ -15,7 +15,7 @@ use seen::{Seen, Verdict};
 use std::fmt::Display;
 use std::sync::Arc;
 use tickweir_client::Sequencing;
-use tickweir_market::Event;
+use tickweir_market::{Event, prefetch};
 use tickweir_schema::*;
 use zerocopy::{FromBytes, IntoBytes};
 
@@ -28,6 +28,7 @@ const MAX_HELD: u64 = 4 << 20;
 const LONGEST_TIMER_STEP: i64 = 200 * Timestamp::MILLISECOND;
 
 #[derive(Clone, Copy)]
+#[repr(align(32))]
 struct Stock {
     /// `NO_LANE` until its first tick.
     lane: u32,
@@ -150,6 +151,12 @@ impl Sequencer {
         let channels =
             self.channels.iter().filter(|((exchange, _), _)| *exchange == Exchange::SZSE);
         channels.map(|(&(_, channel), &lane)| (channel, &self.lanes[lane as usize]))
+    }
+
+    /// A hint that a tick of `sym` will soon come. Any id will do.
+    #[inline(always)]
+    pub fn expect(&self, sym: SymbolId) {
+        prefetch(self.stocks.as_ptr().wrapping_add(sym.index()));
     }
 
     /// Takes `tick` as a tick of `sym`, whatever its own column says.

@@ -18,6 +18,8 @@ use tickweir_schema::{Schema, SymbolId, Symbols, Tick, Timestamp, Value};
 /// One batch in this many is timed.
 const SAMPLE_EVERY: u32 = 8;
 
+const LOOKAHEAD: usize = 8;
+
 pub(super) struct Playback<'a> {
     pub pipeline: &'a Pipeline,
     pub control: &'a Control,
@@ -112,7 +114,10 @@ impl<'a> Playback<'a> {
         map: &mut SymbolMap,
     ) -> Result<()> {
         let sequencing = day.blueprint.recipe.keys.sequencing.files;
-        for tick in ticks {
+        for (index, tick) in ticks.iter().enumerate() {
+            if let Some(later) = ticks.get(index + LOOKAHEAD) {
+                day.sequencer.expect(map.0.get(later.sym.index()).copied().unwrap_or_default());
+            }
             self.before_row(day, tick.time)?;
             let sym = map.map(tick.sym, symbols, day)?;
             day.submit_tick(tick, sym, sequencing, true);

@@ -3,11 +3,13 @@
 use crate::blueprint::Blueprint;
 use crate::day::{Day, Timing};
 use crate::error::Result;
-use tickweir_client::monotonic_ns;
 use tickweir_client::writer::{Inlets, Pushed};
+use tickweir_client::{Sequencing, monotonic_ns};
 use tickweir_journal::Record;
 use tickweir_schema::*;
 use zerocopy::{FromBytes, IntoBytes};
+
+const TICKS_AT_ONCE: usize = 32;
 
 struct InputTable {
     id: TableId,
@@ -22,6 +24,8 @@ pub(super) struct Intake {
     pub inlets: Inlets,
     tick_fingerprint: u32,
     tables: Vec<InputTable>,
+    /// Read and not yet submitted. Empty between batches.
+    ticks: Vec<NamedTick>,
 }
 
 impl Intake {
@@ -49,6 +53,7 @@ impl Intake {
             inlets,
             tick_fingerprint: Tick::schema().fingerprint(),
             tables: blueprint.row_inputs().map(table).collect(),
+            ticks: Vec::with_capacity(TICKS_AT_ONCE),
         }
     }
 
@@ -60,15 +65,25 @@ impl Intake {
             if pushed.sent_at != 0 && timing.is_none() {
                 timing = Some(Timing { sent_at: pushed.sent_at, arrived_at: monotonic_ns() });
             }
-            if pushed.fingerprint == self.tick_fingerprint {
-                submit_tick(&pushed, day);
+            let is_tick = pushed.fingerprint == self.tick_fingerprint;
+            if is_tick && let Some(tick) = NamedTick::of(&pushed) {
+                self.ticks.push(tick);
+                if self.ticks.len() < TICKS_AT_ONCE {
+                    continue;
+                }
+                submit_ticks(&mut self.ticks, day);
             } else {
-                submit_row(&self.tables, pushed, day);
+                submit_ticks(&mut self.ticks, day);
+                match is_tick {
+                    true => day.reject(&malformed(Tick::TABLE)),
+                    false => submit_row(&self.tables, pushed, day),
+                }
             }
             if day.is_batch_full() {
                 break;
             }
         }
+        submit_ticks(&mut self.ticks, day);
         // A crash among these leaves enough for `Inlets::recover` to tell which side it was.
         self.inlets.prepare(day.recorder.position());
         day.recorder.commit()?;
@@ -79,29 +94,40 @@ impl Intake {
     }
 }
 
-#[inline(always)]
-fn submit_tick(pushed: &Pushed, day: &mut Day) {
-    let parts = Tick::ref_from_prefix(pushed.body)
-        .ok()
-        .and_then(|(tick, name)| Some((tick, Name::ref_from_bytes(name).ok()?)));
-    let Some(((tick, name), sequencing)) = parts.zip(pushed.sequencing) else {
-        return day.reject(&Rejected::new(
-            Reason::INVALID,
-            Tick::TABLE,
-            "the pushed record is malformed",
-        ));
-    };
-    match day.intern(name) {
-        Ok(sym) => day.submit_tick(tick, sym, sequencing, false),
-        Err(error) => {
-            let unnamed = Tick { sym: SymbolId::NULL, ..*tick };
-            day.reject(&Rejected::of_tick(
-                &unnamed,
-                reason_for(&error),
-                format_args!("{name}: {error}"),
-            ));
+struct NamedTick {
+    tick: Tick,
+    name: Name,
+    sequencing: Sequencing,
+    /// Absent until it is looked up, or if the name is new.
+    sym: Option<SymbolId>,
+}
+
+impl NamedTick {
+    #[inline(always)]
+    fn of(pushed: &Pushed) -> Option<Self> {
+        let (tick, name) = Tick::ref_from_prefix(pushed.body).ok()?;
+        let name = *Name::ref_from_bytes(name).ok()?;
+        Some(Self { tick: *tick, name, sequencing: pushed.sequencing?, sym: None })
+    }
+}
+
+/// Names are looked up in a loop of their own, in which their cache misses overlap.
+#[inline]
+fn submit_ticks(ticks: &mut Vec<NamedTick>, day: &mut Day) {
+    for NamedTick { name, sym, .. } in ticks.iter_mut() {
+        *sym = day.symbol(name).inspect(|&sym| day.sequencer.expect(sym));
+    }
+    for NamedTick { tick, name, sequencing, sym } in ticks.iter() {
+        match sym.map_or_else(|| day.intern(name), Ok) {
+            Ok(sym) => day.submit_tick(tick, sym, *sequencing, false),
+            Err(error) => {
+                let unnamed = Tick { sym: SymbolId::NULL, ..*tick };
+                let detail = format_args!("{name}: {error}");
+                day.reject(&Rejected::of_tick(&unnamed, reason_for(&error), detail));
+            }
         }
     }
+    ticks.clear();
 }
 
 #[inline(never)]
@@ -114,7 +140,7 @@ fn submit_row(tables: &[InputTable], Pushed { fingerprint, body, .. }: Pushed, d
     };
     let name = &table.schema.name;
     if body.len() != table.schema.row_size + table.symbol_offsets.len() * size_of::<Name>() {
-        return day.reject(&Rejected::new(Reason::INVALID, name, "the pushed record is malformed"));
+        return day.reject(&malformed(name));
     }
     let (row, names) = body.split_at_mut(table.schema.row_size);
     if let Some(Column { name: column, kind, .. }) =
@@ -141,6 +167,10 @@ fn submit_row(tables: &[InputTable], Pushed { fingerprint, body, .. }: Pushed, d
         }
     }
     day.submit(Record::Row { table: table.id, row });
+}
+
+fn malformed(table: &str) -> Rejected {
+    Rejected::new(Reason::INVALID, table, "the pushed record is malformed")
 }
 
 fn reason_for(error: &SymbolError) -> Reason {

@@ -2,7 +2,7 @@
 
 use crate::blueprint::Blueprint;
 use tickweir_client::writer::{Publisher, RingWriter};
-use tickweir_schema::{Name, Origin, Sink, TableId, Timestamp};
+use tickweir_schema::{Name, Origin, Sink, SymbolId, TableId, Timestamp};
 use zerocopy::IntoBytes;
 
 /// What one thread has for the merge since it last reported.
@@ -84,6 +84,13 @@ impl Sink for Outlet {
         }
         if route.tapped {
             self.tap.add(table, origin, row);
+        }
+    }
+
+    #[inline(always)]
+    fn expect(&self, table: TableId, sym: SymbolId) {
+        if let Some(ring) = &self.routes[table.index()].ring {
+            ring.prefetch_latest(sym);
         }
     }
 }

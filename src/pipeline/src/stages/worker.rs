@@ -61,10 +61,10 @@ impl Worker {
     ) -> Self {
         let has = |stage| stages.contains(&stage);
         Self {
-            reconstruction: has(StageName::Reconstruction).then(|| Reconstruction::new(settings)),
+            reconstruction: has(StageName::Reconstruction)
+                .then(|| Reconstruction::new(settings, pool.clone())),
             per_order: has(StageName::PerOrder).then(|| PerOrder::new(settings, pool.clone())),
-            per_stock: has(StageName::PerStock)
-                .then(|| PerStock::with_pool(settings, pool.clone())),
+            per_stock: has(StageName::PerStock).then(|| PerStock::new(settings, pool.clone())),
             outlet,
             next: None,
             merging,

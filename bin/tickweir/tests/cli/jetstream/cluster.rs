@@ -169,7 +169,7 @@ fn downstreams_that_split_the_channels_equal_the_origin_whatever_is_killed() {
     let (whole, halves) = (tables(&origin), [tables(&hosts[0]), tables(&hosts[1])]);
     // `ranks` compares stocks, so a half ranks only its own, and finds other rows late.
     for (table, rows) in whole.iter().filter(|(table, _)| *table != "ranks") {
-        assert!(rows.lines().count() > 2 || table == "queue", "`{table}` is empty");
+        assert!(rows.lines().count() > 2, "`{table}` is empty");
         assert_split(table, rows, [&halves[0][table], &halves[1][table]]);
     }
 }

@@ -3,7 +3,7 @@
 use super::stamp::Minute;
 use super::{Chars, Execution, Frame, Order};
 use tickweir_schema::{
-    Exchange, Fault, Kind, Money, Name, OrderType, Reason, Side, SymbolId, Tick, Timestamp,
+    Exchange, Fault, Kind, Money, Name, OrderType, Reason, Side, SymbolId, Tick,
 };
 
 const CASH_AUCTION_STREAM: Chars<3> = Chars(*b"011");
