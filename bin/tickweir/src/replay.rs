@@ -38,7 +38,7 @@ pub struct Args {
     /// Write a file for each table to this folder, in place of publishing to shared memory
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// The tables for --out [default: the configuration's `tables`, or all]
+    /// The tables for --out [default: the configuration's `tables`, or all but `queue`]
     #[arg(long, value_name = "TABLE", value_delimiter = ',', requires = "out")]
     tables: Vec<String>,
     /// The format for --out

@@ -42,6 +42,15 @@ impl Queue {
     fn first(&self) -> Option<(Origin, &[u8])> {
         Origin::read_from_prefix(self.entries.get(self.read..self.read + self.entry_bytes)?).ok()
     }
+
+    /// Orders queues by their first rows. `index`, the queue's own, is in the lowest 16 bits.
+    #[inline]
+    fn turn(&self, index: usize) -> u128 {
+        self.first().map_or(u128::MAX, |(origin, _)| {
+            let tie = u64::from(self.table.0) << 48 | u64::from(origin.lane) << 16 | index as u64;
+            u128::from(origin.number) << 64 | u128::from(tie)
+        })
+    }
 }
 
 /// The consumer, and each table's place in its list.
@@ -52,6 +61,8 @@ pub(crate) struct Delivery {
 
 pub(super) struct Merge {
     queues: Vec<Queue>,
+    /// By queue, during a drain.
+    turns: Vec<u128>,
     /// By reporter.
     up_to: Vec<u64>,
     timers: VecDeque<(Origin, Timestamp)>,
@@ -128,6 +139,7 @@ impl Merge {
         }
         let place = |id| delivery.as_ref()?.tables.iter().position(|table| table.index() == id);
         Self {
+            turns: Vec::with_capacity(queues.clone().count()),
             queues: queues.collect(),
             up_to: vec![0; reporters.len()],
             timers: VecDeque::new(),
@@ -160,7 +172,7 @@ impl Merge {
 
     /// Passes on every row whose turn has come.
     pub fn drain(&mut self) -> Result<()> {
-        let Self { queues, timers, symbols, engines, outlet, places, meter, .. } = self;
+        let Self { queues, turns, timers, symbols, engines, outlet, places, meter, .. } = self;
         let up_to = self.up_to.iter().copied().min().unwrap_or(0);
         let mut consumer = self
             .consumer
@@ -174,16 +186,23 @@ impl Merge {
             meter,
             outcome: Ok(()),
         };
+        turns.clear();
+        turns.extend(queues.iter().enumerate().map(|(index, queue)| queue.turn(index)));
         loop {
             // A timer comes after the rows that it released.
             let timer = timers.front().copied().filter(|(origin, _)| origin.number <= up_to);
             let bound = timer.map_or(up_to, |(origin, _)| origin.number);
-            while let Some(queue) = earliest(queues, bound) {
+            while let Some(turn) = turns.iter().copied().reduce(earlier)
+                && (turn >> 64) as u64 <= bound
+            {
+                let index = usize::from(turn as u16);
+                let queue = &mut queues[index];
                 if let Some((origin, row)) = queue.first() {
                     tee.deliver(queue.table, queue.ring, row);
                     engines.on_row(queue.table, &origin, row, symbols, &mut tee);
                 }
                 queue.read += queue.entry_bytes;
+                turns[index] = queue.turn(index);
             }
             match timer {
                 None => break,
@@ -232,11 +251,7 @@ impl Merge {
     }
 }
 
-#[inline]
-fn earliest(queues: &mut [Queue], bound: u64) -> Option<&mut Queue> {
-    let keyed = queues.iter_mut().filter_map(|queue| {
-        let (origin, _) = queue.first().filter(|(origin, _)| origin.number <= bound)?;
-        Some(((origin.number, queue.table, origin.lane), queue))
-    });
-    keyed.min_by_key(|(key, _)| *key).map(|(_, queue)| queue)
+#[inline(always)]
+fn earlier(one: u128, other: u128) -> u128 {
+    std::hint::select_unpredictable(one < other, one, other)
 }
