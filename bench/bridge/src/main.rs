@@ -27,7 +27,7 @@ fn main() {
         let market = Simulator::new(settings);
         Day { symbols: market.symbols().clone(), ticks: market.collect() }
     };
-    for (events, servers) in [(1_000_000, 1), (10_000_000, 1), (3_000_000, 3)] {
+    for (events, servers) in [(1_000_000, 1), (5_000_000, 1), (1_000_000, 3)] {
         let (day, origin) = (day(events), Running::start(CONFIG));
         day.push(&origin);
         until("the origin counts it all", || counter(&origin, "ticks") == day.ticks.len() as u64);
@@ -45,7 +45,7 @@ fn main() {
             report.at_least(&name("bridge"), bridge.median, 2.0);
         }
     }
-    let day = day(3_000_000);
+    let day = day(2_000_000);
     let rates = (0..ROUNDS).map(|_| all_at_once(&day)).collect();
     report.figure("origin, bridge, server and downstream at once: M events/s", Spread::of(rates));
     let delays = lone_ticks(&day);

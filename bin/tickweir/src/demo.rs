@@ -39,6 +39,7 @@ pub fn run(args: Args) -> Result<()> {
     config.recipe.default_max_symbols(4_096);
     // Made-up ticks must never reach a real journal, or mix with a real feed.
     (config.journal.enabled, config.szse, config.kdb) = (false, Vec::new(), None);
+    config.jetstream = None;
     let left = Inlets::left_behind(&Claim::take(&config.instance).into_diagnostic()?);
     ensure!(
         !left.rows && !left.producers,

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
 
 /// For a connection, a reply or an acknowledgement.
-const PATIENCE: Duration = Duration::from_secs(4);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(4);
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
@@ -161,8 +161,7 @@ async fn connect<'a>(
             }
             async {}
         });
-    let servers: Vec<_> = access.servers.iter().map(|server| server.0.clone()).collect();
-    let client = match options.connect(servers).await {
+    let client = match options.connect(access.servers.clone()).await {
         Err(error) if !has_worked && is_mistake(&error) => {
             refuse!("cannot connect to NATS: {error}")
         }

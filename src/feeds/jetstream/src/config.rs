@@ -52,7 +52,8 @@ macro_rules! sections {
 
 sections! {
     shared {
-        servers: Vec<Server>,
+        #[serde(deserialize_with = "servers")]
+        servers: Vec<ServerAddr>,
         #[serde(default)]
         stream: StreamName,
         user: Option<String>,
@@ -121,20 +122,19 @@ impl Access {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
-pub(crate) struct Server(pub ServerAddr);
-
-impl TryFrom<String> for Server {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        if text.contains('@') {
-            return Err("a secret has no place in an address; use `password_file` or `token_file`");
+/// One address or a list. No error quotes them, since one may hold a secret by mistake.
+fn servers<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Vec<ServerAddr>, D::Error> {
+    let address = |value: &toml::Value| match value.as_str() {
+        Some(text) if text.contains('@') => {
+            Err("a secret has no place in an address; use `password_file` or `token_file`")
         }
-        let address = text.parse::<ServerAddr>().ok().filter(|address| !address.is_websocket());
-        address.map(Self).ok_or("write HOST:PORT, nats://HOST:PORT or tls://HOST:PORT")
-    }
+        text => (text.and_then(|text| text.parse::<ServerAddr>().ok()))
+            .filter(|address| !address.is_websocket())
+            .ok_or("write HOST:PORT, nats://HOST:PORT or tls://HOST:PORT"),
+    };
+    let value = toml::Value::deserialize(input)?;
+    let list = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
+    list.iter().map(address).collect::<Result<_, _>>().map_err(serde::de::Error::custom)
 }
 
 /// Also the first token of its subjects, and the name of a file.

@@ -166,9 +166,19 @@ impl Draft {
         SymbolId(self.names.len() as u32)
     }
 
-    #[inline]
-    pub fn add_tick(&mut self, place: u16, tick: &Tick, sequencing: Sequencing, sorted: bool) {
+    /// Adds `tick` as a tick of `sym`. Changing it before the copy would stall the copy.
+    #[inline(always)]
+    pub fn add_tick(
+        &mut self,
+        place: u16,
+        tick: &Tick,
+        sym: SymbolId,
+        sequencing: Sequencing,
+        sorted: bool,
+    ) {
         self.add(place, TICK, sequencing as u8 | (SORTED * u8::from(sorted)), 0, tick.as_bytes());
+        let at = self.entries.len() - size_of::<Tick>() + std::mem::offset_of!(Tick, sym);
+        self.entries[at..][..size_of::<SymbolId>()].copy_from_slice(sym.as_bytes());
     }
 
     pub fn add_row(&mut self, place: u16, table: TableId, row: &[u8]) {

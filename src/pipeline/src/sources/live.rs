@@ -220,7 +220,11 @@ impl Live<'_> {
         self.intake.inlets.recover(if journal.is_some() { day.recorder.position() } else { 0 });
         if !has_rows && !day.has_ended() {
             let loaded = day.meter.get(Counter::Rows);
-            tables::open_day(&mut day, &pipeline.config, loaded)?;
+            match self.downstream {
+                // It gets the rows that its origin loaded.
+                Some(_) => day.intern_literals().and_then(|()| day.commit(None))?,
+                None => tables::open_day(&mut day, &pipeline.config, loaded)?,
+            }
         }
         day.reveal(pipeline.config.shm_mode)?;
         self.previous = None;

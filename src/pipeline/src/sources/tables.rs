@@ -100,8 +100,7 @@ pub(super) fn open_day(day: &mut Day, config: &Config, mut skip: u64) -> Result<
     day.intern_literals()?;
     let (blueprint, options) =
         (day.blueprint.clone(), Options { date: Some(day.date), ..file_options(config) });
-    // A downstream gets the rows that its origin loaded.
-    for table in blueprint.recipe.keys.table.iter().filter(|_| config.jetstream.is_none()) {
+    for table in &blueprint.recipe.keys.table {
         let Some(path) = &table.file else { continue };
         let mut input =
             TableInput::open(&blueprint, table.name.as_ref(), &config.resolve(path), &options)?;

@@ -156,6 +156,7 @@ fn mistakes_in_the_sections_show_their_place_and_no_secret() {
     for (keys, words) in [
         ("servers = []", "must name at least one"),
         ("servers = ['nats://desk:sesame@nats.invalid']", "no place in an address"),
+        ("servers = 'nats://sesame@nats.invalid'", "no place in an address"),
         ("servers = ['ws://nats.invalid']", "HOST:PORT"),
         (&format!("{servers}token = 'sesame'"), "unknown field `token`"),
         (&format!("{servers}stream = 'a.>'"), "letters, digits"),

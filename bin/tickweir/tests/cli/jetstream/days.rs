@@ -120,7 +120,8 @@ fn settings_that_would_change_the_origins_rows_are_refused() {
 #[test]
 fn a_standby_takes_no_pushes_until_it_takes_over() {
     let Some(rig) = Rig::new() else { return };
-    let (standby, other) = (rig.downstream(""), rig.downstream(""));
+    let listeners = "[kdb]\nlisten = '127.0.0.1:0'\nlog = true";
+    let (standby, other) = (rig.downstream(""), rig.downstream(listeners));
     let (origin, bridge) = (rig.origin.run(), rig.bridge());
     let (downstream, other_downstream) = (standby.run(), other.run());
     rig.push(1..=3);

@@ -27,7 +27,8 @@ fn a_stream_that_has_emptied_gets_nothing_twice() {
     await_ticks(&host, 10);
     downstream.stop();
     let last = last_sequence(&rig.nats);
-    let published = span(&stored(&rig.nats, last - 1).1)[1];
+    let mut messages = (1..=last).map(|sequence| stored(&rig.nats, sequence));
+    let published = span(&messages.rfind(|(subject, _)| subject == "tickweir.batch").unwrap().1)[1];
     drop_before(&rig.nats, last + 1);
     assert_eq!(publish(&rig, 11..=20), (last + 1, published));
     let (downstream, _bridge) = (host.run(), rig.bridge());
@@ -90,4 +91,18 @@ fn earlier_days_that_were_dropped_are_named_and_left_behind() {
     assert!(said.contains(&tail) && tables(&host)["rejected"].contains(&tail), "{said}");
     assert!(said.contains(&format!("lacks the origin's day {}, and any other", days[1])), "{said}");
     assert!(said.contains(&format!("of the origin's day {}, before its message {kept}", days[2])));
+}
+
+#[test]
+fn a_republished_day_is_found_past_days_that_were_dropped() {
+    let Some(rig) = Rig::new() else { return };
+    let (host, _origin) = (rig.downstream("from = 2020-01-01"), rig.origin.run());
+    publish(&rig, 1..=1);
+    rig.origin.output("end-day @");
+    publish(&rig, 1..=2);
+    drop_before(&rig.nats, publish(&rig, 3..=5).0);
+    host.refuses("run @", &["and any other", "lacks inputs 1 to"]);
+    rig.origin.output("bridge --once --republish @");
+    let _downstream = host.run();
+    await_ticks(&host, 5);
 }

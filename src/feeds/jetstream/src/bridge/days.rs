@@ -6,6 +6,7 @@ use crate::Error;
 use crate::error::{Failure, Result, refuse};
 use crate::message::{DayId, Point, Span, Stamp};
 use jiff::civil::Date;
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -22,8 +23,8 @@ pub(super) struct Days<'a> {
     /// Of the day being published or, with no `tail`, of the last one.
     pub stamp: Stamp,
     tail: Option<Tail>,
-    /// Packed but not yet known to be in the stream. Keeping it spares reading the day again.
-    pending: Option<Packed>,
+    /// Packed but not yet known to be in the stream. Keeping them spares reading the day again.
+    pending: VecDeque<Packed>,
     /// The least date and part that the next day may have. Unset, it is the newest journal's.
     floor: Option<(Date, u32)>,
     /// The id and length of the journal that was last found to have no rows.
@@ -47,15 +48,17 @@ impl<'a> Days<'a> {
     }
 
     pub fn pending(&self) -> Option<&Packed> {
-        self.pending.as_ref()
+        self.pending.front()
     }
 
-    /// Makes the next batch pending, unless one is or the origin has written no more.
-    pub fn pack(&mut self, max_bytes: usize) -> Result<()> {
+    /// Packs another batch if fewer than `count` are pending, and the day has more.
+    pub fn pack(&mut self, count: usize, max_bytes: usize) -> Result<()> {
         if self.tail.is_none() {
             self.open_next()?;
         }
-        let (Some(tail), None) = (&mut self.tail, &self.pending) else { return Ok(()) };
+        let Some(tail) = self.tail.as_mut().filter(|_| self.pending.len() < count) else {
+            return Ok(());
+        };
         match tail.pack(u64::MAX, max_bytes) {
             // A file that was cut and has grown again looks damaged from the old place.
             Err(Error::Journal(JournalError::Damaged { .. }))
@@ -63,7 +66,7 @@ impl<'a> Days<'a> {
             {
                 return Err(self.forget_tail());
             }
-            packed => self.pending = packed?,
+            packed => self.pending.extend(packed?),
         }
         Ok(())
     }
@@ -78,19 +81,19 @@ impl<'a> Days<'a> {
     }
 
     fn forget_tail(&mut self) -> Failure {
-        (self.tail, self.pending) = (None, None);
+        (self.tail, self.pending) = (None, VecDeque::new());
         Failure::Passing(format!("the journal of {} has been cut or replaced", self.stamp.day))
     }
 
-    /// The pending batch is in the stream.
+    /// The first pending batch is in the stream.
     pub fn confirm(&mut self) {
-        if self.pending.take().is_some_and(|batch| batch.ends_day) {
+        if self.pending.pop_front().is_some_and(|batch| batch.ends_day) {
             self.finish_day(self.stamp);
         }
     }
 
     fn finish_day(&mut self, stamp: Stamp) {
-        (self.stamp, self.tail, self.pending) = (stamp, None, None);
+        (self.stamp, self.tail, self.pending) = (stamp, None, VecDeque::new());
         self.floor = stamp.day.date().map(|date| (date, stamp.day.part.saturating_add(1)));
     }
 
@@ -130,7 +133,7 @@ impl<'a> Days<'a> {
         let edition = (Timestamp::now().0 as u64).max(self.stamp.day.edition + 1);
         let day = DayId::new(edition, tail.id(), tail.journal.date, tail.journal.part);
         (self.stamp, self.tail, self.pending) =
-            (Stamp { day, previous, start: 0 }, Some(tail), None);
+            (Stamp { day, previous, start: 0 }, Some(tail), VecDeque::new());
         Ok(())
     }
 
@@ -145,21 +148,27 @@ impl<'a> Days<'a> {
 
     /// Makes `span`'s batch pending again, and says whether the journal still has it.
     pub fn repack(&mut self, span: &Span) -> Result<bool> {
-        self.pending.take_if(|batch| batch.to != span.to);
+        if !self.pending.iter().any(|batch| (batch.from, batch.to) == (span.from, span.to)) {
+            self.pending.clear();
+        }
         if !self.go_to(span.stamp, span.from)? {
             return Ok(false);
         }
-        if let (Some(tail), None) = (&mut self.tail, &self.pending) {
-            self.pending = tail.pack(span.to.inputs, usize::MAX)?;
+        if let (Some(tail), None) = (&mut self.tail, self.pending.front()) {
+            self.pending.extend(tail.pack(span.to.inputs, usize::MAX)?);
         }
-        let is_same = self.pending.as_ref().is_some_and(|batch| batch.to == span.to);
+        let is_same = self.pending.front().is_some_and(|batch| batch.to == span.to);
         if is_same { Ok(true) } else { self.replace_day().map(|()| false) }
     }
 
-    /// Publishes `span`'s day again from its start or, if that is not this origin's, the newest.
+    /// Publishes `span`'s day again from its start or, if its journal is not here, the next.
     pub fn start_over(&mut self, span: &Span) -> Result<()> {
         if self.find(&span.stamp.day)?.is_none() {
-            (self.stamp, self.tail, self.pending, self.floor) = (span.stamp, None, None, None);
+            self.finish_day(span.stamp);
+            // A standby that has taken over has the date's last journal, under any number.
+            let (date, journals) = (span.stamp.day.date(), tickweir_journal::days(&self.data_dir)?);
+            let own = journals.iter().rfind(|journal| Some(journal.date) == date);
+            self.floor = own.map(|journal| (journal.date, journal.part)).or(self.floor);
         } else if self.go_to(span.stamp, span.to)? {
             self.go_to(span.stamp, Point::default())?;
         }
@@ -176,9 +185,9 @@ impl<'a> Days<'a> {
         self.stamp = stamp;
         let is_this_day = |tail: &Tail| tail.id() == stamp.day.journal && !tail.is_stale();
         let tail = self.tail.take().filter(is_this_day);
-        self.pending.take_if(|batch| tail.is_none() || batch.from != point);
+        while self.pending.pop_front_if(|batch| tail.is_none() || batch.from != point).is_some() {}
         let tail = match tail {
-            Some(tail) if self.pending.is_some() || tail.at.inputs <= point.inputs => tail,
+            Some(tail) if !self.pending.is_empty() || tail.at.inputs <= point.inputs => tail,
             _ => match self.find(&stamp.day)? {
                 Some(journal) => Tail::open(journal, self.row_tables)?,
                 None => refuse!(
@@ -190,7 +199,7 @@ impl<'a> Days<'a> {
             },
         };
         let tail = self.tail.insert(tail);
-        if self.pending.is_some() {
+        if !self.pending.is_empty() {
             return Ok(true);
         }
         while tail.at.inputs < point.inputs

@@ -10,9 +10,9 @@ mod memo;
 mod router;
 mod tail;
 
-use crate::broker::{Broker, Health, keep_trying};
+use crate::broker::{Broker, Health, PATIENCE, keep_trying};
 use crate::error::{Failure, OrRetry, Result, refuse};
-use crate::message::{Head, MAX_BYTES, Span};
+use crate::message::{Head, MAX_BYTES};
 use crate::{BridgeConfig, Error};
 use async_nats::jetstream::context::{PublishAckFuture, PublishErrorKind};
 use async_nats::jetstream::message::PublishMessage;
@@ -51,6 +51,8 @@ pub struct Bridge<'a> {
     days: Days<'a>,
     /// The number of the stream's last message.
     sequence: u64,
+    /// Of a message's payload.
+    max_bytes: usize,
 }
 
 impl<'a> Bridge<'a> {
@@ -65,7 +67,7 @@ impl<'a> Bridge<'a> {
         let access = config.access();
         let memo = Memo::lock(data_dir, &access.stream.0)?;
         let days = Days::new(data_dir.to_owned(), config.from, row_tables, stop);
-        let mut bridge = Self { config, options, memo, days, sequence: 0 };
+        let mut bridge = Self { config, options, memo, days, sequence: 0, max_bytes: 0 };
         keep_trying(&access, stop, &Health::default(), async |broker| bridge.serve(broker).await)
     }
 
@@ -73,13 +75,14 @@ impl<'a> Bridge<'a> {
         let info = self.open_stream(broker).await?;
         let limits = [broker.client.max_payload(), MAX_BYTES].into_iter();
         let limits = limits.chain(usize::try_from(info.config.max_message_size).ok());
-        let max_bytes = limits.filter(|&limit| limit > 0).min().unwrap_or(0);
+        let least = limits.filter(|&limit| limit > 0).min();
+        self.max_bytes = least.unwrap_or(0).saturating_sub(HEADER_ROOM);
         self.sequence = info.state.last_sequence;
         self.resume(broker).await?;
         broker.note_up();
         let mut checked = Instant::now();
         loop {
-            self.days.pack(max_bytes.saturating_sub(HEADER_ROOM))?;
+            self.days.pack(1, self.max_bytes)?;
             if self.days.pending().is_some() {
                 self.publish_head(broker).await?;
                 self.publish_parts(broker, 0).await?;
@@ -195,12 +198,16 @@ impl<'a> Bridge<'a> {
             acknowledgements.push(send(broker, subject, part.clone(), self.sequence).await?);
             self.sequence += 1;
         }
+        let span = batch.span(self.days.stamp);
+        // The next batch is packed while the server stores these.
+        let flushed = tokio::time::timeout(PATIENCE, broker.client.flush()).await;
+        flushed.or_retry("publish")?.or_retry("publish")?;
+        self.days.pack(2, self.max_bytes)?;
         for acknowledgement in acknowledgements {
             acknowledged(acknowledgement).await?;
         }
-        let span @ Span { stamp, to, .. } = batch.span(self.days.stamp);
-        if batch.ends_day {
-            tracing::info!("published all {} inputs of the day {}", to.inputs, stamp.day);
+        if span.ends_day == 1 {
+            tracing::info!("published all {} inputs of the day {}", span.to.inputs, span.stamp.day);
         }
         self.days.confirm();
         Ok(self.memo.save(span, self.sequence)?)

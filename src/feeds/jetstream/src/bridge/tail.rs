@@ -47,7 +47,7 @@ struct Sheet {
 }
 
 impl Sheet {
-    #[inline]
+    #[inline(always)]
     fn own_id(&mut self, sym: SymbolId, router: &Router) -> SymbolId {
         let name = || router.name(sym).map_or(SymbolId::NULL, |name| self.draft.add_name(name));
         *self.ids.entry(sym).or_insert_with(name)
@@ -121,9 +121,9 @@ impl Tail {
                 used.extend(route);
             }
             match record {
-                Record::Tick { mut tick, sequencing, sorted } => {
-                    tick.sym = sheet.own_id(tick.sym, &self.router);
-                    sheet.draft.add_tick(place, &tick, sequencing, sorted);
+                Record::Tick { ref tick, sequencing, sorted } => {
+                    let sym = sheet.own_id(tick.sym, &self.router);
+                    sheet.draft.add_tick(place, tick, sym, sequencing, sorted);
                 }
                 Record::Row { table, row } => {
                     let fits =

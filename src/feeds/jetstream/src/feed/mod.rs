@@ -137,18 +137,20 @@ impl Reader<'_> {
                     }
                     Verdict::Lacks(lack) => {
                         let newest = newest(broker).await?.map_or(head.span, |(_, span)| span);
-                        if std::mem::replace(&mut has_looked_back, true) {
-                            self.give_up(broker, lack, message.sequence, &head.span, &newest)
-                                .await?;
-                            continue;
-                        }
-                        // The stream may have been made again, or the day published again.
                         let day = match lack {
                             Lack::Inputs => self.place.mark.day,
                             Lack::StartOfDay => head.span.stamp.day,
                             Lack::WholeDays => head.span.stamp.previous,
                         };
+                        // The day may have been published again, or the stream made again.
                         let start = if newest.stamp.day == day { newest.stamp.start } else { 1 };
+                        if start <= message.sequence
+                            && std::mem::replace(&mut has_looked_back, true)
+                        {
+                            self.give_up(broker, lack, day, message.sequence, &head.span, &newest)
+                                .await?;
+                            continue;
+                        }
                         heads = Cursor::open(broker, broker.head_subject(), start).await?;
                         parts.clear();
                     }
@@ -268,23 +270,20 @@ impl Reader<'_> {
         &mut self,
         broker: &Broker<'_>,
         lack: Lack,
+        day: DayId,
         sequence: u64,
         head: &Span,
         newest: &Span,
     ) -> Result<()> {
-        let (mine, next) = (self.place.mark.day, self.place.mark.inputs + 1);
-        let (day, lost) = match lack {
-            Lack::Inputs if head.stamp.day == mine => {
-                (mine, format!("inputs {next} to {} of the origin's day {mine}", head.from.inputs))
+        let (next, last) = (self.place.mark.inputs + 1, head.from.inputs);
+        let lost = match lack {
+            Lack::Inputs if head.stamp.day == day => {
+                format!("inputs {next} to {last} of the origin's day {day}")
             }
-            Lack::Inputs => (mine, format!("the origin's day {mine} from input {next} on")),
-            Lack::StartOfDay => {
-                let day = head.stamp.day;
-                (day, format!("inputs 1 to {} of the origin's day {day}", head.from.inputs))
-            }
+            Lack::Inputs => format!("the origin's day {day} from input {next} on"),
+            Lack::StartOfDay => format!("inputs 1 to {last} of the origin's day {day}"),
             Lack::WholeDays => {
-                let day = head.stamp.previous;
-                (day, format!("the origin's day {day}, and any other since the last one taken"))
+                format!("the origin's day {day}, and any other since the last one taken")
             }
         };
         let lost = match self.place.taken {
@@ -303,7 +302,7 @@ impl Reader<'_> {
             );
         }
         if lack == Lack::Inputs {
-            if newest.stamp.day.has_name_of(&mine) {
+            if newest.stamp.day.has_name_of(&day) {
                 return self.replace(&newest.stamp.day).await;
             }
             let event = Event::Lost(format!("the stream lacks {lost}"));

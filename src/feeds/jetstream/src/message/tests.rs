@@ -10,9 +10,9 @@ fn batch() -> [Vec<u8>; 2] {
     let (mut head, mut part) = (Draft::default(), Draft::default());
     head.add_name(&Name::new("note").unwrap());
     part.add_name(&Name::new("600000.SH").unwrap());
-    part.add_tick(0, &tick(1, 1), Sequencing::Gapless, false);
+    part.add_tick(0, &tick(1, 9), SymbolId(1), Sequencing::Gapless, false);
     head.add_timer(1, Timestamp(7));
-    part.add_tick(3, &tick(2, 0), Sequencing::Split, true);
+    part.add_tick(3, &tick(2, 9), SymbolId::NULL, Sequencing::Split, true);
     head.add_row(4, TableId(11), &[1; 8]);
     let day = DayId::new(9, 8, jiff::civil::date(2024, 1, 2), 1);
     let (stamp, to) = (Stamp { day, ..Stamp::default() }, Point { inputs: 5, digest: 6 });
