@@ -40,10 +40,7 @@ fn main() {
         let bridge = Spread::of(bridge);
         report.figure(&name("bridge"), bridge);
         report.figure(&name("downstream"), Spread::of(feed));
-        // Three servers on one small host measure the host.
-        if servers == 1 {
-            report.at_least(&name("bridge"), bridge.median, 2.0);
-        }
+        report.at_least(&name("bridge"), bridge.median, 2.0);
     }
     let day = day(2_000_000);
     let rates = (0..ROUNDS).map(|_| all_at_once(&day)).collect();
