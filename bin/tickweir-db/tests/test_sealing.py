@@ -1,5 +1,6 @@
 """Days become Parquet whole, once, and in a form that others read."""
 
+import random
 import resource
 import shutil
 import signal
@@ -32,6 +33,33 @@ def test_duckdb_and_polars_read_a_sealed_day(market):
     assert frame.schema["time"] == polars.Datetime("ns", "Asia/Shanghai")
     assert frame["amount"].sum() == sum(total for *_, total in theirs)
     assert frame["sym"].is_sorted() and frame.height > 1000
+
+
+def test_other_readers_agree_on_extremes_and_nulls(site):
+    """The pages are packed by tickweir's own code, so each width of packing is tried."""
+    site.configure(own_table("wide i64", "narrow i32", "flag bool", "way enum(up,down)", "no i64"))
+    chance, rows = random.Random(1), []
+    for at in range(20_000):
+        bits = at // 256 % 64
+
+        def maybe(value, nulls=at // 3000 % 3):
+            return None if chance.random() < nulls / 3 else value
+
+        wide, narrow = (chance.randint(1 - 2**n, 2**n - 1) for n in [bits, bits // 2])
+        flag, way = chance.random() < 0.5, chance.choice(["up", "down"][: 1 + bits % 2])
+        rows.append((f"S{at // 70:03}", *map(maybe, [wide, narrow, flag, way]), None))
+    lines = [",".join("" if cell is None else str(cell) for cell in row) for row in rows]
+    body = "".join(f"2024-01-02T10:00:00,{line}\n" for line in lines)
+    site.load(own="time,sym,wide,narrow,flag,way,no\n" + body)
+    site.seal()
+    path = site.data / "history/own/date=2024-01-02/data.parquet"
+    assert polars.read_parquet(path).drop("time").rows() == rows
+    assert duckdb.sql(f"SELECT * EXCLUDE (time, date) FROM '{path}'").fetchall() == rows
+    # DuckDB answers these from the footer's statistics.
+    for place, column in enumerate(["sym", "wide", "narrow", "flag", "way"]):
+        values = [row[place] for row in rows if row[place] is not None]
+        query = f"SELECT min({column}), max({column}), count({column}) FROM '{path}'"
+        assert duckdb.sql(query).fetchone() == (min(values), max(values), len(values))
 
 
 def test_every_built_in_table_can_be_kept(site, days):

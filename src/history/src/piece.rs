@@ -19,7 +19,7 @@ use tickweir_schema::{Name, Schema, SymbolId, Symbols, Zone};
 pub(crate) const PIECE_ROWS: u64 = 256 * 1024;
 pub(crate) const BATCH_ROWS: usize = 8192;
 /// Rows become columns while they are still in a core's cache.
-const BATCH_BYTES: usize = 384 << 10;
+const BATCH_BYTES: usize = 256 << 10;
 
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
@@ -242,45 +242,67 @@ impl Piece {
         };
         match &*self.source {
             Source::Parquet(file) => file.read(&self.ranges, places(&file.arrow)),
-            Source::Rows(converter, _) => Ok(Box::new(RowBatches {
-                source: self.source.clone(),
-                ranges: self.ranges.iter().cloned().collect(),
-                columns: places(&converter.arrow),
-                buffer: Vec::new(),
-            })),
+            Source::Rows(converter, _) => {
+                let (converter, columns) = (converter.clone(), places(&converter.arrow));
+                // Counting rows reads none.
+                let mut rows = RowReader::new(self, Vec::new(), !columns.is_empty());
+                Ok(Box::new(std::iter::from_fn(move || {
+                    let rows = rows.next().transpose()?;
+                    Some(rows.map(|rows| converter.batch(rows, &columns)))
+                })))
+            }
         }
+    }
+
+    /// Gives `take` the rows of unsealed pieces as they lie, a batch at a time.
+    pub(crate) fn read_rows(
+        pieces: &[Self],
+        mut take: impl FnMut(&[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut buffer = Vec::new();
+        for piece in pieces {
+            let mut reader = RowReader::new(piece, buffer, true);
+            while let Some(rows) = reader.next().map_err(io::Error::other)? {
+                take(rows)?;
+            }
+            buffer = reader.buffer;
+        }
+        Ok(())
     }
 }
 
-struct RowBatches {
+struct RowReader {
     source: Arc<Source>,
     ranges: VecDeque<Range<u64>>,
-    columns: Vec<usize>,
     buffer: Vec<u8>,
+    fills: bool,
 }
 
-impl Iterator for RowBatches {
-    type Item = Result<RecordBatch>;
+impl RowReader {
+    fn new(piece: &Piece, buffer: Vec<u8>, fills: bool) -> Self {
+        Self { source: piece.source.clone(), ranges: piece.ranges.clone().into(), buffer, fills }
+    }
 
-    fn next(&mut self) -> Option<Self::Item> {
-        let Source::Rows(converter, bytes) = &*self.source else { return None };
+    fn next(&mut self) -> Result<Option<&[u8]>> {
+        let Source::Rows(converter, bytes) = &*self.source else {
+            unreachable!("sealed files are read by columns")
+        };
         let size = converter.schema.row_size;
-        let (room, mut filled) = ((BATCH_BYTES / size).min(BATCH_ROWS) * size, 0);
+        let (room, mut filled) = ((BATCH_BYTES / size).clamp(1, BATCH_ROWS) * size, 0);
         while let Some(range) = self.ranges.front_mut().filter(|_| filled < room) {
             let end = room.min(filled + (range.end - range.start) as usize);
             self.buffer.resize(end.max(self.buffer.len()), 0);
             let into = &mut self.buffer[filled..end];
             match bytes {
-                // Counting rows reads none.
-                _ if self.columns.is_empty() => {}
+                _ if !self.fills => {}
                 Bytes::Memory(rows) => {
                     into.copy_from_slice(&rows[range.start as usize..][..into.len()])
                 }
                 Bytes::File(file, path) => {
-                    let read: io::Result<()> = file.read_exact_at(into, range.start);
-                    if let Err(error) = read.at(path) {
+                    let read = file.read_exact_at(into, range.start).at(path);
+                    if read.is_err() {
                         self.ranges.clear();
-                        return Some(Err(error));
+                        return read.map(|()| None);
                     }
                 }
             }
@@ -288,6 +310,6 @@ impl Iterator for RowBatches {
             filled = end;
             self.ranges.pop_front_if(|range| range.is_empty());
         }
-        (filled > 0).then(|| Ok(converter.batch(&self.buffer[..filled], &self.columns)))
+        Ok(Some(&self.buffer[..filled]).filter(|rows| !rows.is_empty()))
     }
 }

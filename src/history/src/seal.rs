@@ -17,6 +17,7 @@ use std::fmt;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 use tickweir_client::TableSpec;
 use tickweir_schema::{Schema, Symbols, Zone};
 
@@ -92,7 +93,8 @@ fn seal_bundle(
     settings: Option<&Settings>,
     staging: &mut Staging,
 ) -> Result<Sealed> {
-    staging.moves.clear();
+    // What a failure left behind must not go in with these.
+    (staging.moves, staging.syncs) = Default::default();
     let mut day = Unsealed::new(data_dir, bundle.clone(), settings, None)?;
     day.narrow(|table| !bundle.file(table).is_some_and(|file| bundle.is_held_by(file)));
     let (provenance, mut tables) = (bundle.provenance()?, Vec::new());
@@ -104,7 +106,8 @@ fn seal_bundle(
         let (journals, provenance) = (bundle.extents.clone(), Some(provenance.clone()));
         let contents = Contents { journals, provenance, ..Contents::default() };
         let parts = day.parts(schema, None)?;
-        let rows = write_sorted(&staging.draft_of(path), schema, &day.zone, contents, &parts)?;
+        let rows =
+            staging.add(path, |draft| write_sorted(draft, schema, &day.zone, contents, &parts))?;
         tables.push((schema.name.clone(), rows));
     }
     staging.commit()?;
@@ -138,7 +141,7 @@ pub fn replace_day(
     let parts = [Part::of_rows(&converter, rows, 0, |_| true)];
     let mut staging = Staging::lock(data_dir)?;
     let path = sealed::day_folder(data_dir, &schema.name, date).join(FIRST_FILE);
-    write_sorted(&staging.draft_of(path), schema, zone, Contents::default(), &parts)?;
+    staging.add(path, |draft| write_sorted(draft, schema, zone, Contents::default(), &parts))?;
     staging.commit()
 }
 
@@ -148,6 +151,8 @@ struct Staging {
     /// The open `history` folder, which is what is locked.
     root: File,
     moves: Vec<(PathBuf, PathBuf)>,
+    /// Each file goes to disk while the next is encoded.
+    syncs: Vec<JoinHandle<Result<()>>>,
 }
 
 impl Staging {
@@ -160,17 +165,24 @@ impl Staging {
             fs::remove_dir_all(&folder).at(&folder)?;
         }
         fs::create_dir(&folder).at(&folder)?;
-        Ok(Self { folder, root, moves: Vec::new() })
+        Ok(Self { folder, root, moves: Vec::new(), syncs: Vec::new() })
     }
 
-    /// Where to write what will become `path`. No pattern for Parquet files matches it.
-    fn draft_of(&mut self, path: PathBuf) -> PathBuf {
+    /// Has `write` make what will become `path`, under a name that no pattern for Parquet matches.
+    fn add<T>(
+        &mut self,
+        path: PathBuf,
+        write: impl FnOnce(&Path) -> Result<(File, T)>,
+    ) -> Result<T> {
         let draft = self.folder.join(format!("{}.draft", self.moves.len()));
+        let (file, outcome) = write(&draft)?;
         self.moves.push((draft.clone(), path));
-        draft
+        self.syncs.push(thread::spawn(move || file.sync_all().at(&draft)));
+        Ok(outcome)
     }
 
-    fn commit(&self) -> Result<()> {
+    fn commit(&mut self) -> Result<()> {
+        self.syncs.drain(..).try_for_each(|sync| sync.join().expect("syncing does not panic"))?;
         let folders =
             |depth| self.moves.iter().filter_map(move |(_, path)| path.ancestors().nth(depth));
         // Whatever can fail for want of space comes before the first file shows.

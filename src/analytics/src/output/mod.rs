@@ -2,7 +2,6 @@
 
 mod charts;
 mod days;
-mod parquet;
 mod report;
 mod summary;
 
@@ -16,11 +15,13 @@ use crate::table::Table;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
-use tickweir_files::CsvFormat;
+use tickweir_files::arrow::arrow_schema;
+use tickweir_files::{CsvFormat, Packing, ParquetFile};
 use tickweir_schema::Zone;
 
 /// The rows that one thread formats at a time.
 const PIECE_ROWS: usize = 512;
+const GROUP_ROWS: usize = 8_192;
 
 pub fn write_csv(table: &Table, zone: &Zone, out: &mut impl Write) -> io::Result<()> {
     let (format, mut header) = (CsvFormat::new(&table.schema, zone.clone()), Vec::new());
@@ -39,11 +40,20 @@ pub fn write_csv(table: &Table, zone: &Zone, out: &mut impl Write) -> io::Result
     out.flush()
 }
 
+fn write_parquet(table: &Table, zone: &Zone, file: File) -> io::Result<()> {
+    let (schema, symbols) = (&table.schema, &table.symbols);
+    let mut file =
+        ParquetFile::start(file, schema, zone, arrow_schema(schema, zone), Packing::Results)?;
+    let groups: Vec<_> = table.bytes.chunks(GROUP_ROWS * schema.row_size).collect();
+    file.write_groups(&groups, symbols, |rows, group| group.push(rows, symbols))?;
+    file.finish().map(drop)
+}
+
 /// Writes Parquet if the name ends in `.parquet`, and otherwise CSV.
 pub fn write_file(table: &Table, zone: &Zone, path: &Path) -> Result<()> {
     let write = || {
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("parquet")) {
-            return parquet::write(table, zone, File::create(path)?).map_err(io::Error::other);
+            return write_parquet(table, zone, File::create(path)?);
         }
         write_csv(table, zone, &mut File::create(path)?)
     };

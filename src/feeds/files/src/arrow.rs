@@ -107,6 +107,13 @@ impl BatchBuilder {
         self.rows.clear();
         batch
     }
+
+    /// The same rows as they are, with the names of their symbols.
+    pub(crate) fn take_rows<T>(&mut self, take: impl FnOnce(&[u8], &Symbols) -> T) -> T {
+        let taken = take(&self.rows, &self.names);
+        self.rows.clear();
+        taken
+    }
 }
 
 /// One column of some rows.

@@ -20,7 +20,9 @@ pub use market::{Batch, LayoutConfig, MarketFiles};
 pub use read::key;
 pub use snapshot::{Level, Snapshot, for_each_snapshot, read_snapshots};
 pub use table::TableFile;
-pub use write::{CsvFormat, CsvWriter, ParquetWriter, write_csv_text};
+pub use write::{
+    CsvFormat, CsvWriter, Packing, ParquetFile, ParquetWriter, RowGroup, write_csv_text,
+};
 
 use jiff::civil::Date;
 use std::path::PathBuf;
