@@ -59,7 +59,7 @@ def test_other_readers_agree_on_extremes_and_nulls(site):
     for place, column in enumerate(["sym", "wide", "narrow", "flag", "way"]):
         values = [row[place] for row in rows if row[place] is not None]
         query = f"SELECT min({column}), max({column}), count({column}) FROM '{path}'"
-        assert duckdb.sql(query).fetchone() == (min(values), max(values), len(values))
+        assert duckdb.sql(query).fetchall() == [(min(values), max(values), len(values))]
 
 
 def test_every_built_in_table_can_be_kept(site, days):

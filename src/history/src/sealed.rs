@@ -156,8 +156,13 @@ fn parse_contents(text: &str, path: &Path) -> Result<Contents> {
     struct Version {
         format: u32,
     }
-    match serde_json::from_str::<Version>(text).at(path)?.format {
-        FORMAT => serde_json::from_str(text).at(path),
+    let contents = serde_json::from_str::<Contents>(text);
+    let found = match &contents {
+        Ok(contents) => contents.format,
+        Err(_) => serde_json::from_str::<Version>(text).at(path)?.format,
+    };
+    match found {
+        FORMAT => contents.at(path),
         found => Err(HistoryError::Format { path: path.to_owned(), found, expected: FORMAT }),
     }
 }

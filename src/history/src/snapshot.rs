@@ -5,14 +5,14 @@ use crate::columns::{compact, declared};
 use crate::error::{HistoryError, Result};
 use crate::journal::Journal;
 use crate::piece::{PIECE_ROWS, Piece};
-use crate::sealed::{self, Mapped};
+use crate::sealed::{self, Mapped, SealedFile};
 use crate::unsealed::Unsealed;
 use arrow_schema::SchemaRef;
 use jiff::civil::Date;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 use tickweir_schema::{Name, Zone};
 
@@ -51,10 +51,11 @@ impl Snapshot {
         let root = sealed::root(data_dir);
         names.extend(sealed::list(&root)?.into_iter().filter(|name| root.join(name).is_dir()));
         let open = |name: &String| Table::open(data_dir, name, &unsealed);
-        let tables = names.iter().filter(|name| wanted(name)).map(open).collect::<Result<_>>()?;
+        let tables: Vec<_> =
+            names.iter().filter(|name| wanted(name)).map(open).collect::<Result<_>>()?;
         let zone = match unsealed.last() {
             Some(day) => day.zone.clone(),
-            None => sealed_zone(data_dir, &names)?.unwrap_or_default(),
+            None => sealed_zone(data_dir, &names, &tables)?.unwrap_or_default(),
         };
         Ok(Self { names, tables, zone })
     }
@@ -92,19 +93,29 @@ fn unsealed_bundles(data_dir: &Path, journals: &[Journal]) -> Result<Vec<Bundle>
     Ok(bundles)
 }
 
-/// That of the newest day.
-fn sealed_zone(data_dir: &Path, tables: &BTreeSet<String>) -> Result<Option<Zone>> {
+/// That of the newest day. The footer of a table that is `open` is likely to be needed anyway.
+fn sealed_zone(data_dir: &Path, tables: &BTreeSet<String>, open: &[Table]) -> Result<Option<Zone>> {
     let mut days = Vec::new();
-    for table in tables {
-        days.extend(sealed::dates(data_dir, table)?.last().map(|&date| (date, table)));
-    }
-    days.sort();
-    for (date, table) in days.into_iter().rev() {
-        for file in Mapped::day(data_dir, table, date)? {
-            // A damaged file is for a query of its own table to report.
-            if let Ok(Ok(zone)) = file.load().map(|file| Zone::named(&file.contents.zone)) {
-                return Ok(Some(zone));
+    for name in tables {
+        match open.iter().find(|table| table.name == *name) {
+            Some(table) => {
+                days.extend(table.days.last_key_value().map(|(&date, day)| (date, Some(day), name)))
             }
+            None => {
+                days.extend(sealed::dates(data_dir, name)?.pop().map(|date| (date, None, name)))
+            }
+        }
+    }
+    days.sort_by_key(|&(date, day, _)| (date, day.is_some()));
+    for (date, day, name) in days.into_iter().rev() {
+        let files = match day {
+            Some(day) => day.load(),
+            None => Mapped::day(data_dir, name, date)?.iter().map(Mapped::load).collect(),
+        };
+        // A damaged file is for a query of its own table to report.
+        let zone = files.iter().flatten().find_map(|file| Zone::named(&file.contents.zone).ok());
+        if zone.is_some() {
+            return Ok(zone);
         }
     }
     Ok(None)
@@ -113,7 +124,19 @@ fn sealed_zone(data_dir: &Path, tables: &BTreeSet<String>) -> Result<Option<Zone
 #[derive(Clone, Default)]
 struct Day {
     files: Vec<Mapped>,
+    loaded: OnceLock<Vec<Arc<SealedFile>>>,
     unsealed: Vec<Arc<Unsealed>>,
+}
+
+impl Day {
+    /// Reads the footers, once.
+    fn load(&self) -> Result<Vec<Arc<SealedFile>>> {
+        if let Some(files) = self.loaded.get() {
+            return Ok(files.clone());
+        }
+        let files = self.files.iter().map(Mapped::load).collect::<Result<_>>()?;
+        Ok(self.loaded.get_or_init(|| files).clone())
+    }
 }
 
 #[derive(Clone)]
@@ -170,7 +193,7 @@ impl Table {
     /// The columns that the table has had, oldest first, with repeats.
     pub fn schemas(&self) -> Result<Vec<SchemaRef>> {
         let mut schemas = Vec::new();
-        for Day { files, unsealed } in self.days.values() {
+        for Day { files, unsealed, .. } in self.days.values() {
             schemas.extend(files.iter().map(Mapped::columns).collect::<Result<Vec<_>>>()?);
             let of =
                 |day: &Arc<Unsealed>| Some(compact(&declared(day.schema(&self.name)?, &day.zone)));
@@ -190,7 +213,7 @@ impl Table {
     /// With `symbols`, only theirs; but a file that another program wrote comes whole.
     pub fn pieces(&self, date: Date, symbols: Option<&[Name]>) -> Result<Vec<Piece>> {
         let Some(day) = self.days.get(&date) else { return Ok(Vec::new()) };
-        let files = day.files.iter().map(Mapped::load).collect::<Result<Vec<_>>>()?;
+        let files = day.load()?;
         let is_held = |day: &Unsealed| files.iter().any(|file| day.bundle.is_held_by(file));
         let unsealed: Vec<_> = day.unsealed.iter().filter(|day| !is_held(day)).collect();
         let symbols_of = |key: Option<&str>| symbols.filter(|_| key.is_some() && key == self.key());

@@ -33,6 +33,14 @@ impl Compressor {
         })
     }
 
+    /// Snappy is chosen for speed, so it must do more to earn its time.
+    fn is_worth(&self, before: usize, after: usize) -> bool {
+        match self {
+            Self::Snappy(_) => 2 * after < before,
+            Self::Zstd(..) => 5 * after < 4 * before,
+        }
+    }
+
     fn compress(&mut self, page: &[u8]) -> io::Result<(Vec<u8>, Compression)> {
         Ok(match self {
             Self::Snappy(encoder) => (encoder.compress_vec(page)?, Compression::SNAPPY),
@@ -220,7 +228,10 @@ impl ColumnEncoder {
         if self.compression != Some(Compression::UNCOMPRESSED) {
             let (bytes, compression) = compressor.compress(&self.page)?;
             let is_small = self.page.len() < 256;
-            if self.compression.is_some() || is_small || 5 * bytes.len() < 4 * self.page.len() {
+            if self.compression.is_some()
+                || is_small
+                || compressor.is_worth(self.page.len(), bytes.len())
+            {
                 self.compression = Some(compression);
                 return Ok(Bytes::copy_from_slice(&bytes));
             }
