@@ -37,6 +37,8 @@ class Pipeline:
         self.instance = f"test-{os.getpid()}-{os.urandom(4).hex()}"
         self.directory = directory
         self.process = None
+        self.data = directory / "data"
+        self.history = None
 
     def start(self, config="", budget="48MB", journal=False):
         """Gives a connection, once this process is the one that publishes."""
@@ -56,6 +58,16 @@ class Pipeline:
         # One that did not wait, so that its subscriptions start from now.
         return tickweir.connect(self.instance)
 
+    def serve_history(self):
+        command = [TICKWEIR, "history", "serve", "--data-dir", self.data, "--listen", "127.0.0.1:0"]
+        self.history = subprocess.Popen(command, text=True, stderr=subprocess.PIPE)
+        assert any("listening" in line for line in self.history.stderr)
+
+    def kill_history(self):
+        self.history.kill()
+        self.history.communicate()
+        self.history = None
+
     def kill(self):
         self.process.kill()
         self.process.wait()
@@ -68,6 +80,8 @@ class Pipeline:
         return Path(f"/dev/shm/tickweir.{self.instance}.{part}")
 
     def clean_up(self):
+        if self.history:
+            self.kill_history()
         if self.process:
             self.kill()
         for segment in Path("/dev/shm").glob(f"tickweir.{self.instance}.*"):

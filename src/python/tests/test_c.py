@@ -6,7 +6,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import BUILT, PATIENCE, ROOT, SIGNAL, run, spawn
+from support import BUILT, PATIENCE, ROOT, SIGNAL, flood, run, spawn
 
 import tickweir
 
@@ -57,6 +57,33 @@ def test_the_cpp_wrapper_through_two_restarts(programs, pipeline):
                 pipeline.start(SIGNAL, journal=journal)
                 assert child.stdout.readline() == notice
             assert child.wait(PATIENCE) == 0
+        finally:
+            child.kill()
+
+
+@pytest.mark.parametrize("program", ["resume.c", "resume.cpp"])
+def test_resuming_from_the_history(programs, pipeline, program):
+    market = pipeline.start(journal=True)
+    flood(market, 50_000)
+    with pytest.warns(tickweir.MissedRowsWarning):
+        market.subscribe("trade", start="day").wait(PATIENCE)
+    pipeline.serve_history()
+    resume = [programs[program], market.instance, pipeline.data]
+    *first, position = run(*resume, "700").split()
+    assert first == [str(qty) for qty in range(1, 701)]
+
+    with spawn(*resume, str(49_300 + 10), position) as child:
+        try:
+            for qty in range(701, 50_001):
+                assert child.stdout.readline() == f"{qty}\n"
+            # It has joined the ring, and so needs no history for these.
+            pipeline.kill_history()
+            flood(market, 10)
+            assert child.communicate(timeout=PATIENCE)[0].split() == [
+                *map(str, range(1, 11)),
+                "50010",
+            ]
+            assert child.returncode == 0
         finally:
             child.kill()
 
