@@ -1,8 +1,9 @@
 //! Following, sealing and querying simulated days through the command line, beside DuckDB.
 //!
 //! `--events N` runs one size. `--data DIR` keeps its journal there for the next run, and
-//! `--only journal|seal|queries` runs one step.
+//! `--only journal|seal|queries|freshness` runs one step.
 
+mod freshness;
 mod queries;
 
 use std::fs;
@@ -21,7 +22,12 @@ fn main() {
         option("--events").map_or(vec![5_000_000, 50_000_000], |n| vec![n.parse().unwrap()]);
     let wanted = |step: &str| option("--only").is_none_or(|only| only == step);
     let (mut report, kept) = (Report::default(), option("--data").map(PathBuf::from));
-    for events in sizes {
+    if wanted("freshness") {
+        freshness::run(&mut report);
+    }
+    for events in
+        sizes.into_iter().filter(|_| ["journal", "seal", "queries"].into_iter().any(wanted))
+    {
         // Not in /tmp, which is often memory.
         let data =
             kept.clone().unwrap_or(root().join("target")).join(format!("bench-history-{events}"));
