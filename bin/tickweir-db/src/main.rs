@@ -65,7 +65,11 @@ fn main() -> Result<()> {
     miette::set_hook(Box::new(|_| {
         Box::new(miette::MietteHandlerOpts::new().wrap_lines(false).build())
     }))?;
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    tracing_subscriber::fmt()
+        .with_ansi(false)
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .init();
     match Command::parse() {
         Command::History(command) => history::run(command),
         Command::Sql(args) => sql::run(args),

@@ -57,7 +57,7 @@ def market(tmp_path_factory, days):
 def small(tmp_path_factory):
     """A few rows with known answers, behind a server."""
     site = Site(tmp_path_factory.mktemp("small"))
-    site.configure(TABLES + '[history]\nquery_timeout = "3s"\nquery_memory = "64MB"')
+    site.configure(TABLES + '[history]\nquery_timeout = "3s"')
     site.load(fills=FILLS, bids=BIDS)
     site.seal()
     site.serve()

@@ -70,6 +70,20 @@ def test_queries_across_write_down_and_sealing_see_each_row_once(site):
     assert seen == len(site.published("tick"))
 
 
+def test_ticks_after_the_end_of_the_day_join_it(site):
+    site.configure("[history]\ntables = ['tick', 'flow']").start_pipeline()
+    site.serve()
+    assert site.push(2000).wait() == 0
+    site.end_day()
+    until(lambda: len(site.files()) == 2)
+    expected = site.rows("flow")
+    # The same ticks again, into a journal that stays open.
+    assert site.push(2000).wait() == 0
+    assert site.rows("flow") == expected
+    until(lambda: " with " in site.log.read_text())
+    assert site.rows("flow") == expected and len(site.files()) == 2
+
+
 def test_a_late_server_seals_the_days_that_it_missed(site, days):
     site.replay(*days)
     site.serve()
@@ -175,16 +189,22 @@ def test_it_is_read_only(small, statement):
     assert sorted(small.folder.rglob("*")) == before
 
 
-def test_limits_end_the_query_and_not_the_connection(small):
+def test_the_time_limit_ends_the_query_and_not_the_connection(small):
     with small.connect(autocommit=True) as connection:
         with pytest.raises(psycopg.errors.QueryCanceled, match="query_timeout"):
             connection.execute(ENDLESS)
+        assert connection.execute("SELECT count(*) FROM fills").fetchone() == (5,)
+
+
+def test_so_do_the_memory_limit_and_cancelling(site):
+    site.configure('[history]\nquery_memory = "32MB"').serve()
+    with site.connect(autocommit=True) as connection:
         with pytest.raises(psycopg.errors.OutOfMemory, match="query_memory"):
             connection.execute("SELECT value FROM generate_series(1, 100000000) ORDER BY -value")
         threading.Timer(0.3, connection.cancel).start()
         with pytest.raises(psycopg.errors.QueryCanceled, match="user request"):
             connection.execute(ENDLESS)
-        assert connection.execute("SELECT count(*) FROM fills").fetchone() == (5,)
+        assert connection.execute("SELECT 1").fetchone() == (1,)
 
 
 def test_passwords(site):

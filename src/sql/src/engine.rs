@@ -5,6 +5,7 @@ use crate::time_literals::TimeLiterals;
 use crate::{asof, bucket, statement};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::TableProvider;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DataFusionError, Result, TableReference, exec_datafusion_err, plan_err};
@@ -24,7 +25,7 @@ use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use tickweir_history::{HistoryError, Snapshot};
+use tickweir_history::{HistoryError, Snapshot, Table};
 use tickweir_schema::Zone;
 
 /// They make a value of any size that they are asked to, outside the memory limit.
@@ -108,6 +109,16 @@ impl Engine {
     /// The market's zone.
     pub(crate) fn zone(&self) -> Result<Zone> {
         Ok(Snapshot::take(&self.data_dir, &[], None).map_err(external)?.zone().clone())
+    }
+
+    /// Every table's name and columns.
+    pub(crate) fn tables(&self) -> Result<Vec<(String, SchemaRef)>> {
+        let snapshot = Snapshot::take_where(&self.data_dir, None, |_| true).map_err(external)?;
+        let describe = |table: &Table| {
+            let schema = HistoryTable::new(table.clone(), snapshot.zone(), false)?.schema();
+            Ok((table.name().to_owned(), schema))
+        };
+        snapshot.tables().iter().map(describe).collect()
     }
 
     pub(crate) async fn plan(&self, mut statement: Statement) -> Result<Planned> {

@@ -1,5 +1,6 @@
 //! The PostgreSQL wire protocol, read-only.
 
+mod catalog;
 mod parameters;
 mod queries;
 mod results;

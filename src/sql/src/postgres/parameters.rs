@@ -48,7 +48,7 @@ fn items(array: &Expr) -> Option<Vec<Expr>> {
     }
 }
 
-fn cast(value: Expr, data_type: DataType) -> Expr {
+pub(super) fn cast(value: Expr, data_type: DataType) -> Expr {
     Expr::Cast { kind: CastKind::Cast, expr: value.into(), data_type, format: None }
 }
 

@@ -1,5 +1,6 @@
 //! What drivers say and ask of a session before they get to a query.
 
+use super::catalog;
 use crate::Engine;
 use crate::statement::{self, name_of, text};
 use datafusion::common::{Result, plan_err};
@@ -26,6 +27,8 @@ pub(super) fn acknowledge(statement: &Statement) -> Option<Response> {
         Statement::Rollback { savepoint: None, .. } => {
             Response::TransactionEnd(Tag::new("ROLLBACK"))
         }
+        Statement::Savepoint { .. } => Response::Execution(Tag::new("SAVEPOINT")),
+        Statement::ReleaseSavepoint { .. } => Response::Execution(Tag::new("RELEASE")),
         Statement::Deallocate { .. } => Response::Execution(Tag::new("DEALLOCATE")),
         Statement::Discard { .. } => Response::Execution(Tag::new("DISCARD")),
         Statement::Set(Set::SingleAssignment { variable, .. })
@@ -58,6 +61,7 @@ pub(super) fn answer(mut statement: Statement, engine: &Engine) -> Result<Statem
         let (value, name) = (text(setting(&name, engine)?), Ident::with_quote('"', name));
         return Ok(statement::parse(&format!("SELECT {value} AS {name}"))?.remove(0));
     }
+    catalog::answer(&mut statement, engine)?;
     statement::for_each_expr(&mut statement, |expr| {
         let Expr::Function(function) = expr else { return };
         let value = match &*name_of(function) {
