@@ -1,6 +1,7 @@
 //! Every engine and family of functions, beside the same logic written by hand and beside csp.
 //!
-//! Words on the command line pick the workloads whose names contain them.
+//! Words on the command line pick the workloads whose names contain them, such as
+//! `"asof join, 1 keys"`, `start-up` or `pauses`.
 
 mod engines;
 mod functions;

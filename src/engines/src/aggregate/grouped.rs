@@ -154,10 +154,9 @@ impl Visitor for Keep<'_> {
             }
             Keeping::Slots => {
                 let (slots, at) = (graph.key_state::<S::Slots>(), graph.word());
-                graph.extend(&mut self.programs.add, || {
-                    act!(graph, slots, [at, x, y], |list, [at, x, y]| list
-                        .replace(at as usize, [x, y]));
-                });
+                let add =
+                    || act!(graph, slots, [at, x, y], |s, [at, x, y]| s.replace(at as _, [x, y]));
+                graph.extend(&mut self.programs.add, add);
                 let replace = move |list: &mut S::Slots, [at, x, y]: [Word; 3]| {
                     list.replace(at as usize, [x, y]);
                     list.result(&aggregate)

@@ -19,7 +19,8 @@ pub(crate) struct Library(HashMap<Arc<[Vec<Node>]>, Arc<Code>>);
 #[derive(Clone, Copy)]
 struct Entry {
     function: Function,
-    /// How many bytes it touches of the first, the second and the target.
+    /// How many bytes it touches of the first, the second and the target. A row always has fewer
+    /// than the most that this can say.
     needs: [u16; 3],
     needs_record: bool,
 }
@@ -37,7 +38,7 @@ impl Entry {
             ends.filter(|(place, _)| place.base == base).map(|(at, bytes)| at.offset + bytes).max()
         };
         let needs = [Base::First, Base::Second, Base::Target].map(|base| reach(base).unwrap_or(0));
-        let needs = needs.map(|bytes| bytes.try_into().expect("rows are short"));
+        let needs = needs.map(|bytes| bytes.try_into().unwrap_or(u16::MAX));
         Self { function, needs, needs_record: reach(Base::Record).is_some() }
     }
 }

@@ -287,7 +287,7 @@ impl Windows {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn close(&mut self, panes: &mut Panes, report: &mut impl Report, key: usize, turn: &mut Turn) {
         let label = self.label(key);
         let slot = &mut self.slots[key];
