@@ -74,14 +74,21 @@ fn round(config: &str, ticks: &[Tick], symbols: &Symbols) -> (f64, f64) {
     });
     // Timers close the last runs of fills.
     std::thread::sleep(Duration::from_millis(100));
-    let rows = market.status().unwrap().rows;
+    let rows = counts(&mut market);
     let trades = ticks.iter().filter(|tick| tick.kind == Kind::TRADE).count() as u64;
     assert!(rows.contains(&("flow".to_owned(), vec![trades])), "{rows:?}");
 
     pipeline.crash_and_restart();
     let restart =
         seconds(|| market = Market::connect_within(&pipeline.instance, PATIENCE).unwrap());
-    assert_eq!(market.status().unwrap().rows, rows);
+    assert_eq!(counts(&mut market), rows);
     let millions = ticks.len() as f64 / 1e6;
     (millions / live, millions / restart)
+}
+
+/// The rows of each table but `flow_60m`, which a timer may add to at any moment.
+fn counts(market: &mut Market) -> Vec<(String, Vec<u64>)> {
+    let mut rows = market.status().unwrap().rows;
+    rows.retain(|(table, _)| table != "flow_60m");
+    rows
 }
