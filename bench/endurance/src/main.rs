@@ -84,12 +84,14 @@ impl Feed<'_> {
         while nanos.len() < PROBED_TRADES {
             let (tick, sent_at) = (ticks.next().unwrap(), monotonic_ns());
             self.push(&tick);
-            while tick.kind == Kind::TRADE {
-                if let Next::Row(row) = flow.poll().unwrap() {
-                    nanos.push(monotonic_ns() - sent_at);
-                    assert_eq!(row.time, tick.time);
-                    break;
-                }
+            if tick.kind == Kind::TRADE {
+                let time = loop {
+                    if let Next::Row(row) = flow.poll().unwrap() {
+                        break row.time;
+                    }
+                };
+                nanos.push(monotonic_ns() - sent_at);
+                assert_eq!(time, tick.time);
             }
             self.producer.flush(PATIENCE).unwrap();
         }

@@ -27,6 +27,7 @@ const QUEUE: usize = 8;
 const PART_PATIENCE: Duration = Duration::from_secs(2);
 
 /// What a downstream is to do next.
+#[expect(clippy::large_enum_variant, reason = "nearly every event is a batch")]
 pub enum Event {
     Batch(Batch),
     /// End the open day: the stream has gone on to a later one, and lacks what the text says.
