@@ -19,7 +19,7 @@ struct Entry {
 #[inline(always)]
 fn within_shard(hash: u32) -> u64 {
     let product = u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    product ^ product >> 32
+    product ^ (product >> 32)
 }
 
 pub(crate) struct Index {
@@ -40,7 +40,7 @@ impl Index {
     #[inline(always)]
     fn shard(&self, hash: u32) -> usize {
         let index = hash as usize & self.mask;
-        std::hint::select_unpredictable(index < self.shards.len(), index, index & self.mask >> 1)
+        std::hint::select_unpredictable(index < self.shards.len(), index, index & (self.mask >> 1))
     }
 
     #[inline(always)]
@@ -79,7 +79,7 @@ impl Index {
         let new = self.shards.len();
         self.shards.push(HashTable::with_capacity(CAPACITY));
         self.mask = (new + 1).next_power_of_two() - 1;
-        self.moving.extend(self.shards[new & self.mask >> 1].drain());
+        self.moving.extend(self.shards[new & (self.mask >> 1)].drain());
         while let Some(entry) = self.moving.pop() {
             self.place(entry);
         }

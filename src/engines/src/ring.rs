@@ -38,9 +38,9 @@ impl<T: Copy> Ring<T> {
 
     #[inline(always)]
     pub fn get(&self, index: usize) -> Option<T> {
+        let slot = self.slot(index);
         // SAFETY: the slot holds an item.
-        (index < self.len)
-            .then(|| unsafe { self.slots.get_unchecked(self.slot(index)).assume_init() })
+        (index < self.len).then(|| unsafe { self.slots.get_unchecked(slot).assume_init() })
     }
 
     #[inline(always)]

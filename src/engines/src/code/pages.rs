@@ -29,8 +29,8 @@ impl Pages {
         let hint = std::ptr::without_provenance_mut(below - below % LARGEST_PAGE + used % STRETCH);
         let (len, writable) = (code.len(), ProtFlags::READ | ProtFlags::WRITE);
         // SAFETY: without `FIXED`, the mapping is new memory.
-        let pages =
-            Self { start: unsafe { mmap_anonymous(hint, len, writable, MapFlags::PRIVATE) }?, len };
+        let start = unsafe { mmap_anonymous(hint, len, writable, MapFlags::PRIVATE) }?;
+        let pages = Self { start, len };
         // SAFETY: the mapping is this long, and nothing else knows of it.
         unsafe {
             pages.start.cast::<u8>().copy_from(code.as_ptr(), len);

@@ -176,6 +176,7 @@ impl<B: Backend> Value<B> {
 
     /// Null rather than infinity: infinity less itself is NaN.
     #[inline(always)]
+    #[allow(clippy::eq_op, reason = "the difference is not always 0")]
     pub fn finite(self) -> Self {
         self - (self - self)
     }

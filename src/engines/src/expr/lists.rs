@@ -88,9 +88,10 @@ pub(super) fn published(kind: &ColumnType) -> ColumnType {
 impl Compiler<'_> {
     pub(super) fn is_null_list(&mut self, list: &Val, shape: Shape) -> Val {
         self.once([list], &[], ColumnType::Bool, |graph, list| {
-            // SAFETY: it is a list of this shape.
             graph.look_up(graph.share(()), list, move |(), [list]| {
-                (unsafe { shape.open(list) }.0 == NULL).into()
+                // SAFETY: it is a list of this shape.
+                let (len, _) = unsafe { shape.open(list) };
+                (len == NULL).into()
             })
         })
     }

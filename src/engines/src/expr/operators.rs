@@ -126,7 +126,7 @@ impl Compiler<'_> {
             "<>" => (a.equals(b) ^ 1).null_with(a, b),
             "<" | ">" => a.below(b).null_with(a, b),
             "<=" | ">=" => a.at_most(b).null_with(a, b),
-            _ => a.equals(b) | a.is_null() & b.is_null(),
+            _ => a.equals(b) | (a.is_null() & b.is_null()),
         }))
     }
 
