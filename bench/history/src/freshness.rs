@@ -1,11 +1,10 @@
 //! From pushing a trade to an answer that counts it, beside a busy feed on a day well under way.
 
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, Command, Stdio};
+use crate::server::{Process, Server};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
-use tickweir_bench::{Report, python, root, scratch, seconds, seed, tickweir};
+use tickweir_bench::{Report, scratch, seconds, seed, tickweir};
 use tickweir_client::{Instance, Producer};
 use tickweir_schema::{Kind, Money, Name, Tick, Timestamp};
 use tickweir_simulator::{Settings, Simulator};
@@ -15,21 +14,6 @@ const TICKS_A_SECOND: f64 = 100_000.0;
 const PROBES: usize = 300;
 const PATIENCE: Duration = Duration::from_secs(60);
 
-struct Process(Child);
-
-impl Process {
-    fn start(command: &mut Command) -> Self {
-        Self(command.spawn().unwrap())
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
-
 pub fn run(report: &mut Report) {
     let (folder, instance) = (scratch(), format!("bench-history-{}", std::process::id()));
     let config = folder.path().join("tickweir.toml");
@@ -38,16 +22,7 @@ pub fn run(report: &mut Report) {
         .unwrap();
     let pipeline = Process::start(tickweir().args(["run", "--config"]).arg(&config));
     let mut producer = Producer::connect(&instance, PATIENCE).unwrap();
-    let serve = ["history", "serve", "--listen", "127.0.0.1:0", "--config"];
-    let mut server = Process::start(tickweir().args(serve).arg(&config).stderr(Stdio::piped()));
-    let mut log = BufReader::new(server.0.stderr.take().unwrap()).lines().map(Result::unwrap);
-    let listening = log.find(|line| line.contains("listening on")).unwrap();
-
-    let mut client = python();
-    client.arg(root().join("bench/history/client.py")).arg(listening.rsplit(':').next().unwrap());
-    let mut client = Process::start(client.stdin(Stdio::piped()).stdout(Stdio::piped()));
-    let mut asks = client.0.stdin.take().unwrap();
-    let mut answers = BufReader::new(client.0.stdout.take().unwrap()).lines();
+    let mut server = Server::start("--config", &config);
     let (name, mut pushed) = (Name::new("699999.SH").unwrap(), 0);
     let mut probe = || {
         pushed += 1;
@@ -57,12 +32,9 @@ pub fn run(report: &mut Report) {
             Tick { time, price, qty: 100, buy_order, sell_order, kind: Kind::TRADE, ..Tick::NULL };
         1e3 * seconds(|| {
             producer.push_tick(&name, &trade).unwrap();
-            loop {
-                writeln!(asks, "SELECT count(*) FROM trade WHERE sym = '{name}'").unwrap();
-                if answers.next().unwrap().unwrap() == pushed.to_string() {
-                    break;
-                }
-            }
+            while server.rows(&format!("SELECT qty FROM trade WHERE sym = '{name}'"))
+                < pushed as usize
+            {}
         })
     };
 

@@ -5,6 +5,7 @@
 
 mod freshness;
 mod queries;
+mod server;
 
 use std::fs;
 use std::path::{Path, PathBuf};

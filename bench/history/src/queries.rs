@@ -1,5 +1,7 @@
-//! Typical queries on a sealed day. Ours pay for starting a process; DuckDB's do not.
+//! Typical queries on a sealed day. DuckDB keeps its connection open. Ours are timed twice: by
+//! `tickweir sql`, which pays for starting a process, and on an open connection to the server.
 
+use crate::server::Server;
 use crate::{cell, output, sql};
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
@@ -67,7 +69,7 @@ pub fn run(data: &Path, label: &str, report: &mut Report) {
         .unwrap();
     let mut asks = peer.stdin.take().unwrap();
     let mut times = BufReader::new(peer.stdout.take().unwrap()).lines();
-    let mut ratios = Vec::new();
+    let (mut server, mut ratios) = (Server::start("--data-dir", data), [Vec::new(), Vec::new()]);
     for (index, (name, query, other)) in QUERIES.into_iter().enumerate() {
         let [query, other] =
             [query, other.unwrap_or(query)].map(|query| query.replace("$S", &format!("'{stock}'")));
@@ -77,9 +79,13 @@ pub fn run(data: &Path, label: &str, report: &mut Report) {
             writeln!(asks, "{other}").unwrap();
             1e3 * times.next().unwrap().unwrap().parse::<f64>().unwrap()
         };
-        let [ours, theirs] = interleave(ROUNDS, [&mut ours, &mut theirs]);
+        let mut sent = 0;
+        let mut served = || 1e3 * seconds(|| sent = server.rows(&query));
+        let [ours, served, theirs] = interleave(ROUNDS, [&mut ours, &mut served, &mut theirs]);
+        assert_eq!(sent, printed.lines().count() - 1, "{name}");
         check(name, &printed, &std::fs::read_to_string(&answer).unwrap());
         report.figure(&format!("{label}: {name}, ms"), ours);
+        report.figure(&format!("{label}: {name}, the server's ms"), served);
         report.figure(&format!("{label}: {name}, DuckDB's ms"), theirs);
         if index == 0 {
             let rows = printed.lines().count() - 1;
@@ -89,12 +95,15 @@ pub fn run(data: &Path, label: &str, report: &mut Report) {
                 50.0,
             );
         }
-        ratios.push(ours.median / theirs.median);
+        ratios[0].push(ours.median / theirs.median);
+        ratios[1].push(served.median / theirs.median);
     }
     drop(asks);
     peer.wait().unwrap();
-    let mean = ratios.iter().product::<f64>().powf(1.0 / ratios.len() as f64);
-    report.at_most(&format!("{label}: query time over DuckDB's, geometric mean"), mean, 1.0);
+    for (whose, ratios) in ["query time", "the server's query time"].into_iter().zip(ratios) {
+        let mean = ratios.iter().product::<f64>().powf(1.0 / ratios.len() as f64);
+        report.at_most(&format!("{label}: {whose} over DuckDB's, geometric mean"), mean, 1.0);
+    }
 }
 
 /// The same rows, with the same last number. The join's other number depends on how ties fall,
