@@ -108,7 +108,11 @@ def compile_program(user, block):
             "use tickweir_client::{schema::*, *};\nfn main() -> Result<(), Error> {\n"
             f'let mut market = Market::connect("default")?;\n{body}Ok(())\n}}'
         )
-        library = f"--extern tickweir_client={BUILT}/libtickweir_client.rlib -L {BUILT}/deps"
+        # Installing the Python package rebuilds its dependencies: only the newest build links.
+        client = max(
+            BUILT.glob("deps/libtickweir_client-*.rlib"), key=lambda it: it.stat().st_mtime
+        )
+        library = f"--extern tickweir_client={client} -L {BUILT}/deps"
         user.run(f"rustc --edition 2024 {library} example.rs")
     else:
         given = """
