@@ -40,6 +40,8 @@ def scraped(tmp_path_factory):
         section += f"\n[[table]]\nname = '{OWN_TABLE}'\ncolumns = ['time timestamp']"
         site.configure(section, 'sessions = ["00:00-24:00"]\nweekends = true\nstale_after = "1s"')
         site.start()
+        # These come with the pipeline's first heartbeat, a tenth of a second after it starts.
+        until(lambda: "tickweir_journal_" in get(site.url + "metrics"))
         folder = shutil.copytree(DEPLOY / "prometheus", site.folder / "prometheus")
         config = folder / "prometheus.yml"
         text = config.read_text().replace("127.0.0.1:9464", site.address)
