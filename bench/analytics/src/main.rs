@@ -6,24 +6,14 @@
 mod day;
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use tickweir_bench::{Report, interleave, python, root, seconds, seed, tickweir};
+use tickweir_bench::{Report, interleave, option, output, python, root, seconds, seed, tickweir};
 
 const EVENTS: u64 = 30_000_000;
 const SIZES: [usize; 2] = [1_000, 100_000];
 
-fn option(name: &str) -> Option<String> {
-    std::env::args().skip_while(|argument| argument != name).nth(1)
-}
-
-fn output(command: &mut Command) -> String {
-    let output = command.stderr(Stdio::inherit()).output().expect("it starts");
-    assert!(output.status.success(), "{command:?} failed");
-    String::from_utf8_lossy(&output.stdout).trim().to_owned()
-}
-
 fn peer(dir: &Path, arguments: &[&str]) -> String {
-    output(python().arg(root().join("bench/analytics/peers.py")).args(arguments).current_dir(dir))
+    let script = root().join("bench/analytics/peers.py");
+    output(python().arg(script).args(arguments).current_dir(dir)).trim().to_owned()
 }
 
 fn prepare(dir: &Path) {
@@ -51,7 +41,7 @@ fn ours(dir: &Path, orders: &str, layout: &str) -> f64 {
         "--quotes",
         &format!("quotes{layout}.parquet"),
     ]);
-    seconds(|| assert!(command.output().expect("it starts").status.success(), "{command:?} failed"))
+    seconds(|| _ = output(&mut command))
 }
 
 fn race(dir: &Path, count: usize, rounds: usize, report: &mut Report) {

@@ -3,16 +3,17 @@
 
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
-use tickweir_bench::{Process, Report, Running, Spread, scratch, seconds, seed, tickweir};
+use tickweir_bench::{
+    PATIENCE, Process, Report, Running, Spread, scratch, seconds, seed, tickweir,
+};
 use tickweir_client::schema::{Symbols, Tick};
-use tickweir_client::{Market, Next, Sequencing};
+use tickweir_client::{Next, Sequencing};
 use tickweir_journal::Record;
 use tickweir_simulator::{Settings, Simulator};
 use tickweir_testkit::Nats;
 
 /// Five processes or more share the cores, so none may spin.
 const CONFIG: &str = "tables = ['tick', 'restored', 'flow', 'quote']\nplacement.pin = false\n";
-const PATIENCE: Duration = Duration::from_secs(120);
 const ROUNDS: usize = 3;
 
 struct Day {
@@ -58,7 +59,7 @@ fn main() {
 
 impl Day {
     fn push(&self, origin: &Running) {
-        let mut producer = market(origin).producer().unwrap();
+        let mut producer = origin.market().producer().unwrap();
         producer.set_sequencing(Sequencing::Gapless);
         let name = |tick: &Tick| self.symbols.name(tick.sym);
         self.ticks.iter().for_each(|tick| producer.push_tick(name(tick), tick).unwrap());
@@ -66,7 +67,7 @@ impl Day {
     }
 
     fn await_in(&self, downstream: &Running) {
-        let mut market = market(downstream);
+        let mut market = downstream.market();
         until("the downstream has every tick", || {
             market.status().unwrap().rows[0].1[0] == self.ticks.len() as u64
         });
@@ -74,7 +75,7 @@ impl Day {
 
     /// The downstream journalled these ticks in this order, and has the origin's rows.
     fn check(&self, origin: &Running, downstream: &Running) {
-        let rows = |pipeline| market(pipeline).status().unwrap().rows;
+        let rows = |pipeline: &Running| pipeline.market().status().unwrap().rows;
         until("the downstream has the origin's rows", || rows(downstream) == rows(origin));
         let journal = tickweir_journal::days(&downstream.path("data")).unwrap().remove(0);
         let (mut reader, mut symbols) = (journal.open().unwrap(), Symbols::default());
@@ -171,8 +172,8 @@ fn all_at_once(day: &Day) -> f64 {
 /// Milliseconds, sorted.
 fn lone_ticks(day: &Day) -> Vec<f64> {
     let (origin, downstream, _between) = chain();
-    let mut producer = market(&origin).producer().unwrap();
-    let mut rows = market(&downstream).subscribe::<Tick>().unwrap();
+    let mut producer = origin.market().producer().unwrap();
+    let mut rows = downstream.market().subscribe::<Tick>().unwrap();
     let delay = |tick: &Tick| {
         std::thread::sleep(Duration::from_micros(2_000 + tick.seq as u64 * 379 % 1_000));
         1e3 * seconds(|| {
@@ -185,12 +186,8 @@ fn lone_ticks(day: &Day) -> Vec<f64> {
     delays
 }
 
-fn market(pipeline: &Running) -> Market {
-    Market::connect_within(&pipeline.instance, PATIENCE).unwrap()
-}
-
 fn counter(pipeline: &Running, name: &str) -> u64 {
-    let counters = market(pipeline).status().unwrap().counters;
+    let counters = pipeline.market().status().unwrap().counters;
     counters.into_iter().find(|(known, _)| known == name).unwrap().1
 }
 

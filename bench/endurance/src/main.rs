@@ -2,7 +2,7 @@
 //! memory must return at each roll. The journal takes 22 GB of the disk that holds the build.
 
 use std::time::{Duration, Instant};
-use tickweir_bench::{Report, Running, Spread, seed};
+use tickweir_bench::{PATIENCE, Report, Running, Spread, seed};
 use tickweir_client::schema::{Flow, Kind, Symbols, Tick};
 use tickweir_client::{Market, Next, Producer, Sequencing, monotonic_ns};
 use tickweir_simulator::{Settings, Simulator};
@@ -10,12 +10,11 @@ use tickweir_simulator::{Settings, Simulator};
 const DAYS: [u64; 4] = [300_000_000, 5_000_000, 5_000_000, 5_000_000];
 const PROBES: u64 = 10;
 const PROBED_TRADES: usize = 20_000;
-const PATIENCE: Duration = Duration::from_secs(120);
 
 fn main() {
     let (mut report, seed) = (Report::default(), seed());
     let pipeline = Running::start("tables = ['restored', 'flow', 'quote']");
-    let mut market = Market::connect_within(&pipeline.instance, PATIENCE).unwrap();
+    let mut market = pipeline.market();
     let mut producer = market.producer().unwrap();
     producer.set_sequencing(Sequencing::Gapless);
     let at_start = pipeline.process.resident_megabytes();

@@ -7,7 +7,7 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
-use tickweir_bench::{Report, Spread, interleave, seconds, seed};
+use tickweir_bench::{Report, Spread, interleave, peak_bytes, seconds, seed};
 use tickweir_client::writer::Claim;
 use tickweir_client::{Market, Next};
 use tickweir_pipeline::{Config, Control, Pipeline};
@@ -29,6 +29,7 @@ fn main() {
         return read(instance);
     }
     let (mut report, seed) = (Report::default(), seed());
+    one_stock(&mut report);
     let sizes =
         if std::env::args().any(|argument| argument == "--small") { &SIZES[..1] } else { &SIZES };
     for &(events, rounds) in sizes {
@@ -53,6 +54,23 @@ fn main() {
     }
     report.at_most("bytes an order-table slot", tickweir_market::ORDER_SLOT_BYTES as f64, 32.0);
     report.finish();
+}
+
+/// It goes first, while this process is still small.
+fn one_stock(report: &mut Report) {
+    let folder = tickweir_bench::root().join("../shared/data/real/sse-600519-20230201-datayes");
+    if !folder.exists() {
+        return eprintln!("left out: one stock's file (needs ../shared)");
+    }
+    for table in ["flow", "book"] {
+        let mut replay = tickweir_bench::tickweir();
+        replay.arg("replay").args(["entrust.csv", "trade.csv"].map(|file| folder.join(file)));
+        replay.args(["--print", table]).stderr(Stdio::null());
+        let mut bytes = 0.0;
+        let [took] = interleave(5, [&mut || seconds(|| bytes = peak_bytes(&mut replay))]);
+        report.at_most(&format!("one stock's file to {table}, MB"), bytes / 1e6, 200.0);
+        report.at_most(&format!("one stock's file to {table}, s"), took.median, 0.3);
+    }
 }
 
 /// From memory the trades keep their channels, as on a feed; the CSV has none.

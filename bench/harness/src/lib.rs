@@ -2,7 +2,7 @@
 
 mod running;
 
-pub use running::{Process, Running};
+pub use running::{PATIENCE, Process, Running, output, peak_bytes};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use std::fmt;
@@ -59,6 +59,11 @@ pub fn seed() -> u64 {
     let seed = seed.unwrap_or_else(fresh);
     eprintln!("seed {seed}");
     seed
+}
+
+/// What follows `name` on the command line.
+pub fn option(name: &str) -> Option<String> {
+    std::env::args().skip_while(|argument| argument != name).nth(1)
 }
 
 /// The repository's root.

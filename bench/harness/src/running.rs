@@ -3,9 +3,32 @@
 use rustix::process::{Pid, Signal, kill_process};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
 use tempfile::TempDir;
+use tickweir_client::Market;
 
-pub struct Process(Child);
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// What a command prints. It must succeed.
+pub fn output(command: &mut Command) -> String {
+    let output = command.output().expect("the child starts");
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).expect("text")
+}
+
+/// Runs a command, and gives its peak resident memory. That is at least the caller's own.
+#[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
+pub fn peak_bytes(command: &mut Command) -> f64 {
+    let child = command.stdout(Stdio::null()).spawn().expect("the child starts");
+    // SAFETY: `rusage` is plain numbers.
+    let (mut status, mut usage) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
+    // SAFETY: both pointers are to live values, and nothing else waits for this child.
+    let reaped = unsafe { libc::wait4(child.id() as i32, &mut status, 0, &mut usage) };
+    assert!(reaped > 0 && status == 0, "{command:?} failed");
+    usage.ru_maxrss as f64 * 1024.0
+}
+
+pub struct Process(pub Child);
 
 impl Process {
     pub fn spawn(command: &mut Command) -> Self {
@@ -65,7 +88,19 @@ impl Running {
     fn spawn(dir: &TempDir) -> Process {
         let mut run = crate::tickweir();
         run.args(["run", "--config"]).arg(dir.path().join("config.toml"));
-        Process::spawn(run.stderr(Stdio::null()))
+        Process::spawn(run.stderr(std::fs::File::create(dir.path().join("log")).unwrap()))
+    }
+
+    /// Waits until its tables are there.
+    pub fn market(&self) -> Market {
+        Market::connect_within(&self.instance, PATIENCE).expect("the pipeline starts")
+    }
+
+    /// The rest of a line that it wrote while starting, such as an address.
+    pub fn logged_after(&self, words: &str) -> String {
+        self.market();
+        let log = std::fs::read_to_string(self.path("log")).expect("its log");
+        log.lines().find_map(|line| line.split_once(words)).expect("such a line").1.to_owned()
     }
 
     /// Its data directory is `data`.

@@ -1,28 +1,22 @@
 //! From pushing a trade to an answer that counts it, beside a busy feed on a day well under way.
 
-use crate::server::{Process, Server};
+use crate::server::Server;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
-use tickweir_bench::{Report, scratch, seconds, seed, tickweir};
-use tickweir_client::{Instance, Producer};
+use tickweir_bench::{PATIENCE, Report, Running, seconds, seed};
+use tickweir_client::Producer;
 use tickweir_schema::{Kind, Money, Name, Tick, Timestamp};
 use tickweir_simulator::{Settings, Simulator};
 
 const EARLIER_TICKS: usize = 5_000_000;
 const TICKS_A_SECOND: f64 = 100_000.0;
 const PROBES: usize = 300;
-const PATIENCE: Duration = Duration::from_secs(60);
 
 pub fn run(report: &mut Report) {
-    let (folder, instance) = (scratch(), format!("bench-history-{}", std::process::id()));
-    let config = folder.path().join("tickweir.toml");
-    let placement = "[placement]\npin = false\nwait = 'sleep'";
-    std::fs::write(&config, format!("instance = '{instance}'\ndata_dir = 'data'\n{placement}"))
-        .unwrap();
-    let pipeline = Process::start(tickweir().args(["run", "--config"]).arg(&config));
-    let mut producer = Producer::connect(&instance, PATIENCE).unwrap();
-    let mut server = Server::start("--config", &config);
+    let pipeline = Running::start("[placement]\npin = false\nwait = 'sleep'");
+    let mut producer = pipeline.market().producer().unwrap();
+    let mut server = Server::start("--config", pipeline.path("config.toml"));
     let (name, mut pushed) = (Name::new("699999.SH").unwrap(), 0);
     let mut probe = || {
         pushed += 1;
@@ -38,7 +32,7 @@ pub fn run(report: &mut Report) {
         })
     };
 
-    let mut feed = Feed::new(&instance);
+    let mut feed = Feed::new(&pipeline.instance);
     feed.push(EARLIER_TICKS);
     feed.producer.flush(PATIENCE).unwrap();
     // This one waits for the history to catch up.
@@ -56,11 +50,6 @@ pub fn run(report: &mut Report) {
     waits.sort_by(f64::total_cmp);
     report.figure("from a push to an answer with it, median ms", waits[PROBES / 2]);
     report.at_most("from a push to an answer with it, worst ms", waits[PROBES - 1], 100.0);
-
-    drop((server, pipeline));
-    for segment in instance.parse::<Instance>().unwrap().files() {
-        let _ = std::fs::remove_file(segment);
-    }
 }
 
 struct Feed {

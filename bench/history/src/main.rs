@@ -9,14 +9,10 @@ mod server;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use tickweir_bench::{Report, root, seconds, seed, tickweir};
+use std::process::Command;
+use tickweir_bench::{Report, option, output, peak_bytes, root, seconds, seed, tickweir};
 
 const STOCKS: &str = "2000";
-
-fn option(name: &str) -> Option<String> {
-    std::env::args().skip_while(|argument| argument != name).nth(1)
-}
 
 fn main() {
     let sizes =
@@ -49,12 +45,6 @@ fn main() {
     report.finish();
 }
 
-fn output(command: &mut Command) -> String {
-    let output = command.stderr(Stdio::inherit()).output().unwrap();
-    assert!(output.status.success(), "{command:?} failed");
-    String::from_utf8(output.stdout).unwrap()
-}
-
 fn sql(data: &Path, query: &str) -> Command {
     let mut command = tickweir();
     command.args(["sql", query, "--data-dir"]).arg(data);
@@ -76,24 +66,12 @@ fn journal(data: &Path, events: u64) {
     fs::remove_dir_all(files).unwrap();
 }
 
-/// Runs a command, and gives its peak resident memory in GB.
-#[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
-fn peak_memory(command: &mut Command) -> f64 {
-    let child = command.stdout(Stdio::null()).spawn().unwrap();
-    // SAFETY: `rusage` is plain numbers.
-    let (mut status, mut usage) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
-    // SAFETY: both pointers are to live values, and nothing else waits for this child.
-    let reaped = unsafe { libc::wait4(child.id() as i32, &mut status, 0, &mut usage) };
-    assert!(reaped > 0 && status == 0, "{command:?} failed");
-    usage.ru_maxrss as f64 * 1024.0 / 1e9
-}
-
 /// From the bare journal to synced Parquet, with the default tables.
 fn seal(data: &Path, label: &str, report: &mut Report) {
     let _ = fs::remove_dir_all(data.join("history"));
     let mut memory = 0.0;
     let took = seconds(|| {
-        memory = peak_memory(tickweir().args(["history", "seal", "--data-dir"]).arg(data))
+        memory = peak_bytes(tickweir().args(["history", "seal", "--data-dir"]).arg(data)) / 1e9
     });
     let ticks: f64 = cell(data, "SELECT count(*) FROM tick").parse().unwrap();
     report.at_least(

@@ -2,24 +2,8 @@
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Lines, Write};
-use std::process::{Child, ChildStdout, Command, Stdio};
-use tickweir_bench::{python, root, tickweir};
-
-/// Killed when it is dropped.
-pub struct Process(Child);
-
-impl Process {
-    pub fn start(command: &mut Command) -> Self {
-        Self(command.spawn().unwrap())
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
+use std::process::{ChildStdout, Stdio};
+use tickweir_bench::{Process, python, root, tickweir};
 
 pub struct Server {
     client: Process,
@@ -31,12 +15,12 @@ impl Server {
     /// `place` is `--config` or `--data-dir`.
     pub fn start(place: &str, path: impl AsRef<OsStr>) -> Self {
         let serve = ["history", "serve", "--listen", "127.0.0.1:0", place];
-        let mut server = Process::start(tickweir().args(serve).arg(path).stderr(Stdio::piped()));
+        let mut server = Process::spawn(tickweir().args(serve).arg(path).stderr(Stdio::piped()));
         let log = BufReader::new(server.0.stderr.as_mut().unwrap()).lines();
         let listening = log.map(Result::unwrap).find(|line| line.contains("listening on")).unwrap();
         let mut client = python();
         client.arg(root().join("bench/history/client.py")).args(listening.rsplit(':').next());
-        let mut client = Process::start(client.stdin(Stdio::piped()).stdout(Stdio::piped()));
+        let mut client = Process::spawn(client.stdin(Stdio::piped()).stdout(Stdio::piped()));
         let answers = BufReader::new(client.0.stdout.take().unwrap()).lines();
         Self { client, answers, _server: server }
     }

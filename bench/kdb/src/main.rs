@@ -4,7 +4,7 @@
 mod servers;
 
 use fastrand::Rng;
-use servers::{Ends, Server};
+use servers::Ends;
 use std::io::{BufReader, Read, Write};
 use std::net::TcpStream;
 use std::time::Instant;
@@ -116,10 +116,10 @@ fn main() {
         return servers::relay();
     }
     let (mut report, mut rng) = (Report::default(), Rng::with_seed(seed()));
-    let (_tickweir, mut ours) = Server::tickweir();
+    let (_tickweir, mut ours) = servers::start_tickweir();
     // The pipeline spins on the last core. Its server, the relay and both clients share the first.
     core_affinity::set_for_current(core_affinity::get_core_ids().expect("cores")[0]);
-    let (_relay, mut bare) = Server::relay();
+    let (_relay, mut bare) = servers::start_relay();
 
     let singles = Feed::new(&mut rng, DISTINCT_ROWS, 1);
     let [floor, delay] = interleave(

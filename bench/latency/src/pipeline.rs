@@ -2,10 +2,9 @@
 
 use crate::Echo;
 use std::rc::Rc;
-use std::time::Duration;
 use tickweir_bench::{Process, Running};
 use tickweir_client::schema::{Flow, Kind, Money, Symbols, Tick};
-use tickweir_client::{Market, Next, Producer, Subscription};
+use tickweir_client::{Next, Producer, Subscription};
 use tickweir_simulator::{Settings, Simulator, Start};
 
 pub struct Trades {
@@ -44,8 +43,7 @@ impl Tickweir {
     pub fn start(core: usize, journal: bool, trades: &Rc<Trades>) -> Self {
         let running =
             Running::start(&format!("journal.enabled = {journal}\nplacement.cores = [{core}]"));
-        let mut market =
-            Market::connect_within(&running.instance, Duration::from_secs(30)).unwrap();
+        let mut market = running.market();
         let (producer, flow) = (market.producer().unwrap(), market.subscribe().unwrap());
         running.process.pause();
         Self { trades: trades.clone(), producer, flow, sent: 0, received: 0, running }

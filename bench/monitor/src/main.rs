@@ -7,7 +7,7 @@ use std::net::TcpListener;
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
-use tickweir_bench::{Report, Running, Spread, seconds, seed};
+use tickweir_bench::{PATIENCE, Report, Running, Spread, seconds, seed};
 use tickweir_client::schema::{Flow, Symbols, Tick};
 use tickweir_client::{Market, Producer, Sequencing};
 use tickweir_simulator::{Settings, Simulator};
@@ -17,7 +17,6 @@ const CONFIG: &str = "tables = ['flow', 'quote', 'book']\n";
 const EVENTS: u64 = 12_000_000;
 const TURN: usize = 250_000;
 const VIEWERS: usize = 10;
-const PATIENCE: Duration = Duration::from_secs(120);
 
 struct Contender {
     pipeline: Running,
