@@ -108,6 +108,8 @@ impl EquiJoin {
             Found::Key(key) => {
                 let words = &mut self.rows[key * self.stride..];
                 if usize::from(self.stored[key].side) == side {
+                    let detail = "it repeats a stored row's keys and time; only the later is kept";
+                    intakes[side].reject(row, Reason::DUPLICATE, detail, origin, out);
                     return self.join.save(side, row, words, out.symbols());
                 }
                 self.stored[key].is_matched = true;

@@ -128,6 +128,16 @@ fn lookup_and_left_semi() {
 }
 
 #[test]
+fn an_equi_join_reports_a_duplicate_that_displaces_a_stored_row() {
+    let columns = "time i64, sym symbol, x i64";
+    let settings = "kind = 'equi_join'\nby = 'sym'\nselect = ['x', 'right.x AS y']";
+    let mut rig = Rig::joining(columns, columns, settings);
+    rig.push("l", "1,A,10 1,A,11").push("r", "1,A,20 1,A,21");
+    assert_eq!(rig.take("out"), "1,A,11,20 1,A,11,21");
+    assert_eq!(rig.rejected(), ",A,duplicate");
+}
+
+#[test]
 fn equi() {
     for seed in 0..10 {
         let random = &mut Rng::with_seed(seed);
