@@ -18,7 +18,7 @@ mod feed;
 mod message;
 mod subject;
 
-pub use bridge::{Bridge, Options, RowTables};
+pub use bridge::{Bridge, Options, RowTables, awaited_by_bridge};
 pub use broker::Health;
 pub use config::{BridgeConfig, FeedConfig};
 pub use error::Error;

@@ -9,7 +9,10 @@ use crate::message::{FORMAT, Span};
 use std::fs::{self, File, TryLockError};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use tickweir_journal::DayJournal;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
+
+const FOLDER: &str = "bridge";
 
 #[derive(FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
@@ -29,6 +32,17 @@ impl Stored {
     }
 }
 
+/// The memo of a bridge of `data_dir` that has yet to publish all of `day`.
+pub fn awaited_by_bridge(data_dir: &Path, day: &DayJournal) -> Option<PathBuf> {
+    let is_behind = |path: &PathBuf| {
+        let memo = File::open(path).map(|file| Memo { file, path: path.clone() });
+        memo.ok().and_then(|memo| memo.load()).is_none_or(|(Span { stamp, ends_day, .. }, _)| {
+            (stamp.day.date(), stamp.day.part, ends_day == 1) < (Some(day.date), day.part, true)
+        })
+    };
+    fs::read_dir(data_dir.join(FOLDER)).ok()?.flatten().map(|entry| entry.path()).find(is_behind)
+}
+
 pub(super) struct Memo {
     file: File,
     path: PathBuf,
@@ -36,7 +50,7 @@ pub(super) struct Memo {
 
 impl Memo {
     pub fn lock(data_dir: &Path, stream: &str) -> Result<Self, Error> {
-        let folder = data_dir.join("bridge");
+        let folder = data_dir.join(FOLDER);
         let path = folder.join(stream);
         let at = |error| Error::File { path: path.clone(), error };
         let open =

@@ -10,6 +10,8 @@ mod memo;
 mod router;
 mod tail;
 
+pub use memo::awaited_by_bridge;
+
 use crate::broker::{Broker, Health, PATIENCE, keep_trying};
 use crate::error::{Failure, OrRetry, Result, refuse};
 use crate::message::{Head, MAX_BYTES};
