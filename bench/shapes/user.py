@@ -21,7 +21,9 @@ def push(folder: Path, instance: str, /) -> None:
 
 def replay(folder: Path, config: str, /) -> None:
     start = time.perf_counter()
-    batches = tickweir.replay_batches(folder / "ticks.csv", ["flow", "quote", "bars"], config=config)
+    batches = tickweir.replay_batches(
+        folder / "ticks.csv", ["flow", "quote", "bars"], config=config
+    )
     flows = sum(len(frame) for table, frame in batches if table == "flow")
     print(time.perf_counter() - start, flows)
 

@@ -26,11 +26,11 @@ impl Ring {
             tables: vec![flow],
             ..Catalog::default()
         };
-        let publisher = Publisher::create(&claim, catalog, 20230201, 1).unwrap();
+        let publisher = Publisher::create(&claim, catalog, 20230201, 0).unwrap();
         for id in 1..=STOCKS {
             publisher.add_symbol(SymbolId(id), &Name::new(format!("{}.SH", 600_000 + id)).unwrap());
         }
-        publisher.reveal(0o600).unwrap();
+        publisher.reveal(0o600, 1, None).unwrap();
         Self {
             writer: publisher.ring(0, 0).unwrap(),
             _inlets: Inlets::open(&claim, 0o600).unwrap(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use tickweir_bench::{Report, interleave, seconds};
-use tickweir_engines::{Context, EngineConfig, Plan};
+use tickweir_engines::{Ahead, Context, EngineConfig, Engines, Plan};
 use tickweir_schema::*;
 use zerocopy::{FromBytes, IntoBytes};
 
@@ -161,21 +161,27 @@ impl Race<'_> {
         vec![state; self.tape.keys + 1]
     }
 
-    /// Nanoseconds for each of the timed rows.
-    fn play(&self, feed: Feed, mut on_row: impl FnMut(TableId, &Origin, &[u8])) -> f64 {
+    /// Nanoseconds for each of the timed rows. They come as a backlog does in the pipeline.
+    fn play<S>(
+        &self,
+        feed: Feed,
+        mut state: S,
+        expect: impl Fn(&S, Ahead),
+        mut on_row: impl FnMut(&mut S, TableId, &Origin, &[u8]),
+    ) -> f64 {
         let mut origin = Origin { clock: Timestamp::NULL, ..Origin::default() };
         let mut play = |trades: &[Trade]| {
-            for trade in trades {
-                if feed == Feed::Both {
-                    on_row(TableId::QUOTE, &origin, trade.as_bytes());
+            for trades in trades.chunks(Engines::LOOKAHEAD) {
+                expect(&state, trades.as_bytes().chunks_exact(size_of::<Trade>()));
+                for trade in trades {
+                    if feed == Feed::Both {
+                        on_row(&mut state, TableId::QUOTE, &origin, trade.as_bytes());
+                    }
+                    let is_right = feed == Feed::Split && trade.side == Side::SELL;
+                    let table = if is_right { TableId::QUOTE } else { TableId::TRADE };
+                    on_row(&mut state, table, &origin, trade.as_bytes());
+                    (origin.number, origin.clock) = (origin.number + 1, trade.time);
                 }
-                let is_right = feed == Feed::Split && trade.side == Side::SELL;
-                on_row(
-                    if is_right { TableId::QUOTE } else { TableId::TRADE },
-                    &origin,
-                    trade.as_bytes(),
-                );
-                (origin.number, origin.clock) = (origin.number + 1, trade.time);
             }
         };
         let (warm_up, timed) = self.tape.trades.split_at(self.tape.trades.len() / 2);
@@ -203,8 +209,13 @@ impl Race<'_> {
     }
 
     fn play_plan(&self, plan: &Plan, feed: Feed, out: &mut Out) -> f64 {
-        let (symbols, mut engines) = (&self.tape.symbols, plan.start(&self.tape.symbols));
-        self.play(feed, |table, origin, row| engines.on_row(table, origin, row, symbols, out))
+        let symbols = &self.tape.symbols;
+        self.play(
+            feed,
+            plan.start(symbols),
+            |engines, rows| engines.expect(TableId::TRADE, rows),
+            |engines, table, origin, row| engines.on_row(table, origin, row, symbols, out),
+        )
     }
 
     fn title(&self, name: &str, has_window: bool) -> Option<String> {
@@ -238,11 +249,15 @@ impl Race<'_> {
         let Some(title) = self.title(name, has_window) else { return };
         let plan = Self::plan(settings, feed);
         let play_hand = |out: &mut Out| {
-            let mut code = by_hand(self);
-            self.play(feed, |table, origin, row| {
-                let event = Event { is_left: table == TableId::TRADE, clock: origin.clock.0 };
-                code(Trade::ref_from_bytes(row).unwrap(), event, out);
-            })
+            self.play(
+                feed,
+                by_hand(self),
+                |_, _| (),
+                |code, table, origin, row| {
+                    let event = Event { is_left: table == TableId::TRADE, clock: origin.clock.0 };
+                    code(Trade::ref_from_bytes(row).unwrap(), event, out);
+                },
+            )
         };
         let (mut ours, mut theirs, schema) = (Out::new(true), Out::new(true), &plan.outputs()[0]);
         self.play_plan(&plan, feed, &mut ours);

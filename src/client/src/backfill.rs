@@ -2,9 +2,10 @@
 
 use crate::Error;
 use crate::tables::check_schema;
-use crate::today::{Runs, Today, read_at, read_tail};
+use crate::today::{Packed, Runs, Today, read_at, read_tail};
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use tickweir_schema::Schema;
@@ -27,9 +28,14 @@ impl Window {
             return Ok(Self { first_row: number, places, rows });
         }
         let run = runs.list[runs.list.partition_point(|run| run.first_row <= number) - 1];
-        let count = run.header.rows as usize;
-        let places = read_at(&runs.file, run.places_at, count)?;
-        let rows = read_at(&runs.file, run.rows_at, count * row_size)?;
+        let places = read_at(&runs.file, run.places_at, run.header.rows as usize)?;
+        let (mut packed, mut rows) =
+            (Packed::default(), Vec::with_capacity(places.len() * row_size));
+        let fill = |bytes: &mut [u8]| runs.file.read_exact_at(bytes, run.rows_at);
+        packed.load(run.header.bytes as usize, row_size, fill)?;
+        while !packed.is_empty() {
+            packed.unpack_span(&mut rows)?;
+        }
         Ok(Self { first_row: run.first_row, places, rows })
     }
 }

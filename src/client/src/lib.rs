@@ -32,6 +32,7 @@ mod push;
 mod ring;
 mod segment;
 mod seqlock;
+mod short_tick;
 mod subscription;
 mod tables;
 pub mod today;

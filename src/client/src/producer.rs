@@ -1,7 +1,8 @@
 //! Pushing rows into a pipeline.
 
-use crate::push::{self, PREFIX_BYTES, Prefix, PushRing, SLOT_BYTES, SLOTS};
+use crate::push::{self, PREFIX_BYTES, Prefix, PushRing, Record, SHORT, SLOT_BYTES, SLOTS};
 use crate::segment::{Access, Segment, WRITER_LOCK, prefetch_slot, store_bytes};
+use crate::short_tick::ShortTick;
 use crate::tables::check_schema;
 use crate::wait::Every;
 use crate::{Backoff, Catalog, Error, Instance, Market, Sequencing, monotonic_ns};
@@ -110,10 +111,17 @@ impl Producer {
         self.make_room(1)?;
         let prefix = self.prefix(fingerprint, size_of::<Tick>() + Name::MAX_BYTES);
         let payload = self.ring.payload(&self.segment, self.head);
+        if prefix.sent_at == 0
+            && let Some(short) = ShortTick::of(symbol, tick, self.sequencing)
+        {
+            store_bytes(payload, short.as_bytes());
+            self.commit(1, SHORT);
+            return Ok(());
+        }
         store_bytes(payload, prefix.as_bytes());
         store_bytes(&payload[PREFIX_BYTES / 8..], tick.as_bytes());
         store_bytes(&payload[(PREFIX_BYTES + size_of::<Tick>()) / 8..], symbol.as_bytes());
-        self.commit(1);
+        self.commit(1, 0);
         Ok(())
     }
 
@@ -135,7 +143,7 @@ impl Producer {
         self.buffer[PREFIX_BYTES..][..row.len()].copy_from_slice(row);
         self.buffer[PREFIX_BYTES + row.len()..bytes].copy_from_slice(names.as_bytes());
         let slots = store_record(&self.segment, self.ring, self.head, &self.buffer[..bytes]);
-        self.commit(slots);
+        self.commit(slots, 0);
         Ok(())
     }
 
@@ -158,6 +166,7 @@ impl Producer {
         let (taken, others) = records.split_at(count as usize * body);
         for (index, record) in (0..).zip(taken.chunks_exact(body)) {
             let position = self.head + index * slots;
+            self.prefetch_after(position);
             let prefix = self.prefix(table.fingerprint, body);
             let (first, more) = record.split_at(body.min(SLOT_BYTES - PREFIX_BYTES));
             let payload = self.ring.payload(&self.segment, position);
@@ -171,7 +180,7 @@ impl Producer {
             self.head += slots;
         }
         if count > 0 {
-            self.commit(slots);
+            self.commit(slots, 0);
         }
         Ok(others)
     }
@@ -218,17 +227,20 @@ impl Producer {
     }
 
     #[inline]
-    fn commit(&mut self, slots: u64) {
-        self.segment.store(self.ring.stamp(self.head), self.head + 1);
+    fn commit(&mut self, slots: u64, form: u64) {
+        self.segment.store(self.ring.stamp(self.head), (self.head + 1) | form);
         self.head += slots;
-        prefetch_slot(
-            &self.segment.words()[self.ring.stamp(self.head + PREFETCH_SLOTS)..],
-            SLOT_BYTES,
-        );
+        self.prefetch_after(self.head);
         if self.segment_check.is_due() {
             // The row is safe in the old ring; a failure to move shows when that fills.
             let _ = self.follow_segment();
         }
+    }
+
+    #[inline(always)]
+    fn prefetch_after(&self, position: u64) {
+        let slot = self.ring.stamp(position + PREFETCH_SLOTS);
+        prefetch_slot(&self.segment.words()[slot..], SLOT_BYTES);
     }
 
     #[inline]
@@ -284,10 +296,14 @@ impl Producer {
         if (head - tail) + (self.head - position) > SLOTS {
             return Ok(());
         }
-        let mut record = push::record_buffer();
-        while let Some((bytes, after)) = self.ring.read(&self.segment, position, &mut record) {
-            let slots = store_record(&segment, ring, head, &record[..bytes]);
-            segment.store(ring.stamp(head), head + 1);
+        let mut buffer = push::record_buffer();
+        while let Some((record, after)) = self.ring.read(&self.segment, position, &mut buffer) {
+            let (bytes, form) = match &record {
+                Record::Short(short) => (short.as_bytes(), SHORT),
+                Record::Long(bytes) => (&buffer[..*bytes], 0),
+            };
+            let slots = store_record(&segment, ring, head, bytes);
+            segment.store(ring.stamp(head), (head + 1) | form);
             (position, head) = (after, head + slots);
         }
         (self.segment, self.ring, self.head, self.known_tail) = (segment, ring, head, tail);

@@ -36,7 +36,7 @@ impl Producers {
 
     /// In slots. The highest stamp stands for the head, which only the producer knows.
     fn waiting(&self, ring: PushRing) -> u64 {
-        let stamp = |position| self.0.load(ring.stamp(position));
+        let stamp = |position| self.0.load(ring.stamp(position)) & !push::SHORT;
         let tail = self.0.load(ring.tail());
         if stamp(tail) <= tail {
             return 0;

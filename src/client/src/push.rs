@@ -3,6 +3,7 @@
 //! ```text
 //! header | for each ring: the pipeline's line | slots of 128 bytes
 //! record: stamp | meta | sent at | row | a 32-byte name for each symbol column
+//! or:     stamp with `SHORT` | a tick in the rest of that cache line
 //! ```
 //!
 //! A record takes as many slots as it needs, and skips the first word of all but its first, so
@@ -10,9 +11,10 @@
 //! producer that dies half-way has pushed nothing. The segment outlives the pipeline, so producers
 //! carry on across a restart.
 
-use crate::segment::{Segment, Signature};
+use crate::segment::{Segment, Signature, load_bytes};
+use crate::short_tick::ShortTick;
 use std::sync::atomic::AtomicU64;
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 pub(crate) const PART: &str = "push";
 pub(crate) const SIGNATURE: Signature = Signature { magic: *b"TWPUSHED", format: crate::FORMAT };
@@ -24,6 +26,8 @@ pub(crate) const SLOT_WORDS: usize = 16;
 pub(crate) const SLOT_BYTES: usize = 8 * (SLOT_WORDS - 1);
 pub(crate) const PREFIX_BYTES: usize = size_of::<Prefix>();
 pub(crate) const MAX_RECORD_BYTES: usize = u16::MAX as usize;
+/// Marks the stamp of a [`ShortTick`].
+pub(crate) const SHORT: u64 = 1 << 63;
 /// A bit for each ring that was ever claimed, so that the pipeline polls no others.
 pub(crate) const CLAIMED: usize = 2;
 /// Counts the `end-day` commands given.
@@ -51,6 +55,13 @@ impl Sequencing {
     pub fn from_code(code: u8) -> Option<Self> {
         [Self::Sparse, Self::Gapless, Self::Split, Self::Unchecked].get(usize::from(code)).copied()
     }
+}
+
+/// What a record turned out to be.
+pub(crate) enum Record {
+    Short(ShortTick),
+    /// So many bytes of the caller's buffer.
+    Long(usize),
 }
 
 /// The start of a record.
@@ -117,16 +128,27 @@ impl PushRing {
         &segment.words()[self.stamp(position) + 1..][..SLOT_WORDS - 1]
     }
 
-    /// Copies the record at `position` into `buffer` if it is there, and gives its size and the
-    /// position after it.
-    #[inline]
-    pub fn read(self, segment: &Segment, position: u64, buffer: &mut [u8]) -> Option<(usize, u64)> {
-        if segment.load(self.stamp(position)) != position + 1 {
-            return None;
+    /// The stamp at `position`, if a record is there.
+    #[inline(always)]
+    pub fn peek(self, segment: &Segment, position: u64) -> Option<u64> {
+        Some(segment.load(self.stamp(position))).filter(|stamp| stamp & !SHORT == position + 1)
+    }
+
+    /// Copies the record at `position` if it is there, and gives the position after it.
+    #[inline(always)]
+    pub fn read(
+        self,
+        segment: &Segment,
+        position: u64,
+        buffer: &mut [u8],
+    ) -> Option<(Record, u64)> {
+        let load =
+            |slot, bytes: &mut [u8]| load_bytes(self.payload(segment, position + slot), bytes);
+        if self.peek(segment, position)? & SHORT != 0 {
+            let mut short = ShortTick::new_zeroed();
+            load(0, short.as_mut_bytes());
+            return Some((Record::Short(short), position + 1));
         }
-        let load = |slot, bytes: &mut [u8]| {
-            crate::segment::load_bytes(self.payload(segment, position + slot), bytes);
-        };
         load(0, &mut buffer[..SLOT_BYTES]);
         let (prefix, _) = Prefix::read_from_prefix(buffer).ok()?;
         let bytes = usize::from(prefix.bytes).max(PREFIX_BYTES);
@@ -134,7 +156,7 @@ impl PushRing {
         for slot in 1..slots {
             load(slot as u64, &mut buffer[slot * SLOT_BYTES..][..SLOT_BYTES]);
         }
-        Some((bytes, position + slots as u64))
+        Some((Record::Long(bytes), position + slots as u64))
     }
 }
 

@@ -13,6 +13,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicU64, fence};
+use tickweir_schema::cpu::prefetch_for_write;
 
 pub(crate) const WORDS_PER_LINE: usize = 8;
 /// The byte that the pipeline locks.
@@ -160,20 +161,7 @@ pub(crate) fn load_bytes(words: &[AtomicU64], bytes: &mut [u8]) {
     }
 }
 
-/// Asks for a cache line that is about to be written. A ring's next lines were last used a lap ago,
-/// often by another core, and a store that waits for one holds up every store behind it.
-#[inline(always)]
-pub fn prefetch_for_write<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch has no effect but on the cache, whatever the address.
-    unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
-}
-
-/// The same for a slot that holds a stamp and `bytes`.
+/// Readies for writing a slot that holds a stamp and `bytes`.
 #[inline(always)]
 pub(crate) fn prefetch_slot(slot: &[AtomicU64], bytes: usize) {
     for word in (0..=bytes / 8).step_by(WORDS_PER_LINE) {

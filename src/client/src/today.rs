@@ -5,24 +5,30 @@
 //!   progress              journal bytes written down; its writer holds a lock on it
 //!   catalog               a version line, then the kept tables
 //!   symbols               names in order of id, written before any row that uses them
-//!   TABLE.RING.runs       run after run:  rows, spans | span... | place... | row...
+//!   TABLE.RING.runs       run after run:  header | span... | place... | each span's rows
 //!   TABLE.RING.FIRST.tail the rows after the last run, in arrival order
 //! ```
 //!
-//! A run's rows are sorted by symbol, then arrival. Its spans count each symbol's rows, and its
+//! A run's rows are sorted by symbol, then arrival, and [packed](pack_span) a span at a time. Its
 //! places say where each arrival went. Files only grow, so their lengths say what is complete.
 //! They mean something only while their writer lives: the next one starts again from the journal.
 
 use crate::{Catalog, Error};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use tickweir_schema::{Name, SymbolId, Symbols};
+use tickweir_schema::cpu::tuned;
+use tickweir_schema::packing::{pack, room, unpack};
+use tickweir_schema::{MAX_ROW_BYTES, Name, SymbolId, Symbols};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 /// The first line of `catalog`.
-pub const SIGNATURE: &str = "tickweir today 1\n";
+pub const SIGNATURE: &str = "tickweir today 2\n";
+
+/// What a span's first row is packed against.
+static ZEROS: [u8; MAX_ROW_BYTES] = [0; MAX_ROW_BYTES];
 
 /// Where one journal's files are.
 #[derive(Clone, Debug)]
@@ -64,6 +70,8 @@ impl Folder {
 pub struct RunHeader {
     pub rows: u32,
     pub spans: u32,
+    /// Of all its packed rows.
+    pub bytes: u64,
 }
 
 /// The next so many rows of a run are this symbol's.
@@ -72,6 +80,74 @@ pub struct RunHeader {
 pub struct Span {
     pub symbol: SymbolId,
     pub rows: u32,
+    pub bytes: u32,
+}
+
+/// Appends a span: its count of rows, and then each of them packed against the one before.
+pub fn pack_span<'a>(
+    rows: impl ExactSizeIterator<Item = &'a [u8]>,
+    size: usize,
+    out: &mut Vec<u8>,
+) {
+    out.extend((rows.len() as u32).to_le_bytes());
+    let (mut end, mut previous) = (out.len(), &ZEROS[..size]);
+    out.resize(end + rows.len() * room(size), 0);
+    tuned(
+        #[inline(always)]
+        || {
+            for row in rows {
+                end += pack(row, std::mem::replace(&mut previous, row), &mut out[end..]);
+            }
+        },
+    );
+    out.truncate(end);
+}
+
+/// Whole spans, to be unpacked one by one.
+#[derive(Default)]
+pub struct Packed {
+    /// With a row's room after the spans.
+    bytes: Vec<u8>,
+    unread: Range<usize>,
+    row_size: usize,
+}
+
+impl Packed {
+    /// Takes `len` bytes, which `fill` provides, in place of any that are left.
+    pub fn load(
+        &mut self,
+        len: usize,
+        row_size: usize,
+        fill: impl FnOnce(&mut [u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        self.bytes.resize(self.bytes.len().max(len + room(row_size)), 0);
+        (self.unread, self.row_size) = (0..0, row_size);
+        fill(&mut self.bytes[..len]).map(|()| self.unread = 0..len)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.unread.is_empty()
+    }
+
+    /// Appends the next span's rows.
+    pub fn unpack_span(&mut self, rows: &mut Vec<u8>) -> io::Result<()> {
+        let Self { bytes, unread, row_size } = self;
+        let unpacked = tuned(
+            #[inline(always)]
+            || {
+                let count = u32::from_le_bytes(*bytes[unread.clone()].first_chunk()?) as usize;
+                let (start, mut at, mut previous) = (rows.len(), unread.start + 4, &ZEROS[..]);
+                rows.resize(start + count.min(unread.len()) * *row_size, 0);
+                for row in rows[start..].chunks_exact_mut(*row_size) {
+                    at += unpack(&bytes[at..], previous, row)?;
+                    previous = row;
+                }
+                Some(at)
+            },
+        );
+        unread.start = unpacked.unwrap_or(unread.end);
+        unpacked.map(drop).ok_or(ErrorKind::InvalidData.into())
+    }
 }
 
 /// Where a run lies, in bytes.
@@ -90,13 +166,12 @@ pub struct Runs {
     pub file: File,
     pub list: Vec<Run>,
     pub rows: u64,
-    row_size: u64,
     end: u64,
 }
 
 impl Runs {
-    pub fn new(file: File, row_size: usize) -> Self {
-        Self { file, list: Vec::new(), rows: 0, row_size: row_size as u64, end: 0 }
+    pub fn new(file: File) -> Self {
+        Self { file, list: Vec::new(), rows: 0, end: 0 }
     }
 
     /// Finds the runs that were added since the last call.
@@ -107,7 +182,7 @@ impl Runs {
             let spans_at = self.end + size_of::<RunHeader>() as u64;
             let places_at = spans_at + u64::from(header.spans) * size_of::<Span>() as u64;
             let rows_at = places_at + u64::from(header.rows) * size_of::<u32>() as u64;
-            let end = rows_at + u64::from(header.rows) * self.row_size;
+            let end = rows_at + header.bytes;
             if end > length {
                 break;
             }
@@ -173,7 +248,7 @@ impl Today {
     pub fn ring(&self, table: usize, ring: usize) -> Result<Option<(Runs, File)>, Error> {
         let path = self.folder.runs(table, ring);
         let Some(file) = open(&path)? else { return Ok(None) };
-        let mut runs = Runs::new(file, self.catalog.tables[table].schema.row_size);
+        let mut runs = Runs::new(file);
         Ok(self.tail(table, ring, &mut runs)?.map(|tail| (runs, tail)))
     }
 

@@ -19,4 +19,4 @@ mod word;
 pub use config::{EngineConfig, FunctionConfig};
 pub use error::PlanError;
 pub use plan::{Context, Plan};
-pub use stage::{Engines, Output, Stage};
+pub use stage::{Ahead, Engines, Output, Stage};

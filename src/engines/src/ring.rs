@@ -3,6 +3,7 @@
 use crate::code::Scattered;
 use std::collections::VecDeque;
 use std::mem::MaybeUninit;
+use tickweir_schema::cpu::prefetch;
 
 /// A queue in a buffer that it goes round, and that grows when it is full.
 pub(crate) struct Ring<T> {
@@ -122,17 +123,6 @@ impl<T: Copy> Scattered for Ring<T> {
             prefetch(self.slots.as_ptr().wrapping_add(self.slot(index)));
         }
     }
-}
-
-#[inline(always)]
-pub(crate) fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch reads nothing and cannot fault, whatever the address.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
 }
 
 /// A queue that may hold millions of items. It grows a ring at a time, and so never copies many.

@@ -1,7 +1,11 @@
 //! Running a plan: each row goes to the stages that read its table, and their rows go on in turn.
 
+use std::slice::ChunksExact;
 use tickweir_schema::{Origin, Rejected, Sink, Symbols, TableId, Timestamp};
 use zerocopy::IntoBytes;
+
+/// Rows that are about to come. Each chunk starts with one.
+pub type Ahead<'a> = ChunksExact<'a, u8>;
 
 /// A state machine from rows to rows. Every engine is one, and [`crate::Plan::add_stage`] adds yours.
 ///
@@ -9,6 +13,9 @@ use zerocopy::IntoBytes;
 pub trait Stage: Send {
     /// `input` is the position of the row's table among the stage's inputs.
     fn on_row(&mut self, input: usize, origin: &Origin, row: &[u8], out: &mut Output);
+
+    /// A chance to prefetch the state of a few rows' keys. It must change no result.
+    fn expect(&self, _input: usize, _rows: Ahead) {}
 
     /// The wall clock of a live run, as journalled. File input has none.
     fn on_timer(&mut self, _origin: &Origin, _wall: Timestamp, _out: &mut Output) {}
@@ -77,6 +84,7 @@ impl<'a> Output<'a> {
         self.sink.emit(self.outlet.table, origin, row);
         for reader in &self.outlet.readers {
             let (stage, mut out) = open(&mut self.later[reader.skip..], self.symbols, self.sink);
+            stage.expect(reader.input, row.chunks_exact(row.len()));
             stage.on_row(reader.input, origin, row, &mut out);
         }
     }
@@ -110,6 +118,18 @@ pub struct Engines {
 }
 
 impl Engines {
+    /// How many rows to give [`Self::expect`] at once.
+    pub const LOOKAHEAD: usize = 32;
+
+    /// With thousands of keys, a row's state has left the cache since its key's last. Announcing
+    /// rows lets those misses overlap.
+    #[inline]
+    pub fn expect(&self, table: TableId, rows: Ahead) {
+        for reader in self.readers.get(table.index()).into_iter().flatten() {
+            self.nodes[reader.skip].stage.expect(reader.input, rows.clone());
+        }
+    }
+
     /// Rows of tables that no engine reads are ignored.
     #[inline]
     pub fn on_row(

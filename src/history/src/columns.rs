@@ -74,14 +74,18 @@ impl Converter {
         }
     }
 
+    /// So many rows with no columns, which is all that counting needs.
+    pub fn count(&self, rows: usize) -> RecordBatch {
+        let count = RecordBatchOptions::new().with_row_count(Some(rows));
+        RecordBatch::try_new_with_options(arrow_schema::Schema::empty().into(), Vec::new(), &count)
+            .expect("no column can differ")
+    }
+
     /// The columns at these places in the schema.
     pub fn batch(&self, rows: &[u8], columns: &[usize]) -> RecordBatch {
         let arrays = columns.iter().map(|&index| self.array(rows, index)).collect();
         let schema = self.arrow.project(columns).expect("the columns are the schema's");
-        let count =
-            RecordBatchOptions::new().with_row_count(Some(rows.len() / self.schema.row_size));
-        RecordBatch::try_new_with_options(schema.into(), arrays, &count)
-            .expect("one declaration made both")
+        RecordBatch::try_new(schema.into(), arrays).expect("one declaration made both")
     }
 
     fn array(&self, rows: &[u8], index: usize) -> ArrayRef {

@@ -7,19 +7,19 @@ use crate::sealed::SealedFile;
 use arrow_array::RecordBatch;
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::ops::{Range, RangeInclusive};
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use tickweir_client::today::{self, Runs, read_at};
+use tickweir_client::today::{self, Packed, Runs, read_at};
 use tickweir_schema::{Name, Schema, SymbolId, Symbols, Zone};
 
 /// The rows of a piece, and of a Parquet row group.
 pub(crate) const PIECE_ROWS: u64 = 256 * 1024;
 pub(crate) const BATCH_ROWS: usize = 8192;
 /// Rows become columns while they are still in a core's cache.
-const BATCH_BYTES: usize = 256 << 10;
+const BATCH_BYTES: usize = 192 << 10;
 
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
@@ -27,7 +27,7 @@ pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 pub(crate) enum Source {
     /// Positions count rows.
     Parquet(Arc<SealedFile>),
-    /// Positions count bytes.
+    /// Positions count bytes of packed spans.
     Rows(Arc<Converter>, Bytes),
 }
 
@@ -37,17 +37,23 @@ pub(crate) enum Bytes {
     Memory(Vec<u8>),
 }
 
+impl Bytes {
+    fn read(&self, start: u64, into: &mut [u8]) -> io::Result<()> {
+        match self {
+            Self::File(file, _) => file.read_exact_at(into, start),
+            Self::Memory(bytes) => (&bytes[start as usize..]).read_exact(into),
+        }
+    }
+
+    /// For messages.
+    fn path(&self) -> &Path {
+        if let Self::File(_, path) = self { path } else { Path::new("memory") }
+    }
+}
+
 impl Source {
     pub fn is_sealed(&self) -> bool {
         matches!(self, Self::Parquet(_))
-    }
-
-    /// Positions to a row.
-    fn stride(&self) -> u64 {
-        match self {
-            Self::Parquet(_) => 1,
-            Self::Rows(converter, _) => converter.schema.row_size as u64,
-        }
     }
 }
 
@@ -56,7 +62,9 @@ impl Source {
 pub(crate) struct Span {
     pub symbol: SymbolId,
     pub journal: u64,
+    /// Positions in its source.
     pub start: u64,
+    pub end: u64,
     pub rows: u64,
 }
 
@@ -97,7 +105,7 @@ impl Part {
     ) -> Self {
         let mut run = Run::default();
         run.sort(rows, &converter.schema, &converter.symbols);
-        let mut part = Self::empty(converter, Bytes::Memory(run.rows));
+        let mut part = Self::empty(converter, Bytes::Memory(run.packed));
         part.add_run(&run.spans, 0, journal, wanted);
         part
     }
@@ -118,12 +126,12 @@ impl Part {
         journal: u64,
         wanted: impl Fn(SymbolId) -> bool,
     ) {
-        let stride = self.source.stride();
-        for &today::Span { symbol, rows } in spans {
+        for &today::Span { symbol, rows, bytes } in spans {
+            let end = start + u64::from(bytes);
             if wanted(symbol) {
-                self.spans.push(Span { symbol, journal, start, rows: rows.into() });
+                self.spans.push(Span { symbol, journal, start, end, rows: rows.into() });
             }
-            start += u64::from(rows) * stride;
+            start = end;
         }
     }
 }
@@ -186,21 +194,24 @@ pub struct Piece {
 }
 
 impl Piece {
-    /// Puts spans into groups of at most `limit` rows, in their order.
+    /// Puts spans into groups of about `limit` rows, in their order. A packed span is short, and is
+    /// never cut.
     pub(crate) fn group<'a>(
         spans: impl Iterator<Item = (&'a Arc<Source>, Span)>,
         limit: u64,
     ) -> Vec<Vec<Self>> {
         let (mut groups, mut room): (Vec<Vec<Self>>, _) = (Vec::new(), 0);
-        for (source, Span { mut start, mut rows, .. }) in spans {
+        for (source, Span { mut start, end, mut rows, .. }) in spans {
             while rows > 0 {
                 if room == 0 {
                     groups.push(Vec::new());
                     room = limit;
                 }
-                let (group, taken) = (groups.last_mut().expect("one was added"), rows.min(room));
-                let range = start..start + taken * source.stride();
-                (start, rows, room) = (range.end, rows - taken, room - taken);
+                let group = groups.last_mut().expect("one was added");
+                let is_cut = source.is_sealed() && rows > room;
+                let (range, taken) =
+                    if is_cut { (start..start + room, room) } else { (start..end, rows) };
+                (start, rows, room) = (range.end, rows - taken, room.saturating_sub(taken));
                 match group.last_mut().filter(|piece| Arc::ptr_eq(&piece.source, source)) {
                     Some(piece) => piece.extend(range, taken),
                     None => group.push(Self {
@@ -244,8 +255,10 @@ impl Piece {
             Source::Parquet(file) => file.read(&self.ranges, places(&file.arrow)),
             Source::Rows(converter, _) => {
                 let (converter, columns) = (converter.clone(), places(&converter.arrow));
-                // Counting rows reads none.
-                let mut rows = RowReader::new(self, Vec::new(), !columns.is_empty());
+                if columns.is_empty() {
+                    return Ok(Box::new(std::iter::once(Ok(converter.count(self.rows as usize)))));
+                }
+                let mut rows = RowReader::new(self, Default::default());
                 Ok(Box::new(std::iter::from_fn(move || {
                     let rows = rows.next().transpose()?;
                     Some(rows.map(|rows| converter.batch(rows, &columns)))
@@ -259,13 +272,13 @@ impl Piece {
         pieces: &[Self],
         mut take: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
-        let mut buffer = Vec::new();
+        let mut buffers = Default::default();
         for piece in pieces {
-            let mut reader = RowReader::new(piece, buffer, true);
+            let mut reader = RowReader::new(piece, buffers);
             while let Some(rows) = reader.next().map_err(io::Error::other)? {
                 take(rows)?;
             }
-            buffer = reader.buffer;
+            buffers = reader.buffers;
         }
         Ok(())
     }
@@ -274,42 +287,31 @@ impl Piece {
 struct RowReader {
     source: Arc<Source>,
     ranges: VecDeque<Range<u64>>,
-    buffer: Vec<u8>,
-    fills: bool,
+    buffers: (Packed, Vec<u8>),
 }
 
 impl RowReader {
-    fn new(piece: &Piece, buffer: Vec<u8>, fills: bool) -> Self {
-        Self { source: piece.source.clone(), ranges: piece.ranges.clone().into(), buffer, fills }
+    fn new(piece: &Piece, buffers: (Packed, Vec<u8>)) -> Self {
+        Self { source: piece.source.clone(), ranges: piece.ranges.clone().into(), buffers }
     }
 
+    /// Nothing follows an error.
     fn next(&mut self) -> Result<Option<&[u8]>> {
         let Source::Rows(converter, bytes) = &*self.source else {
             unreachable!("sealed files are read by columns")
         };
-        let size = converter.schema.row_size;
-        let (room, mut filled) = ((BATCH_BYTES / size).clamp(1, BATCH_ROWS) * size, 0);
-        while let Some(range) = self.ranges.front_mut().filter(|_| filled < room) {
-            let end = room.min(filled + (range.end - range.start) as usize);
-            self.buffer.resize(end.max(self.buffer.len()), 0);
-            let into = &mut self.buffer[filled..end];
-            match bytes {
-                _ if !self.fills => {}
-                Bytes::Memory(rows) => {
-                    into.copy_from_slice(&rows[range.start as usize..][..into.len()])
-                }
-                Bytes::File(file, path) => {
-                    let read = file.read_exact_at(into, range.start).at(path);
-                    if read.is_err() {
-                        self.ranges.clear();
-                        return read.map(|()| None);
-                    }
-                }
-            }
-            range.start += into.len() as u64;
-            filled = end;
-            self.ranges.pop_front_if(|range| range.is_empty());
+        let (size, (packed, rows)) = (converter.schema.row_size, &mut self.buffers);
+        rows.clear();
+        while rows.len() < BATCH_BYTES.min(BATCH_ROWS * size) {
+            let outcome = if !packed.is_empty() {
+                packed.unpack_span(rows)
+            } else if let Some(Range { start, end }) = self.ranges.pop_front() {
+                packed.load((end - start) as usize, size, |into| bytes.read(start, into))
+            } else {
+                break;
+            };
+            outcome.at(bytes.path()).inspect_err(|_| self.ranges.clear())?;
         }
-        Ok(Some(&self.buffer[..filled]).filter(|rows| !rows.is_empty()))
+        Ok(Some(&rows[..]).filter(|rows| !rows.is_empty()))
     }
 }

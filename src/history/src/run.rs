@@ -2,17 +2,24 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use tickweir_client::today::{RunHeader, Span};
+use tickweir_client::today::{RunHeader, Span, pack_span};
+use tickweir_schema::cpu::prefetch;
 use tickweir_schema::{Schema, SymbolId, Symbols};
 use zerocopy::{FromBytes, IntoBytes};
 
-/// Sorted rows. One value serves for sort after sort, so that its memory stays mapped.
+/// A span is unpacked whole, and should then fit a core's cache.
+const SPAN_BYTES: usize = 128 << 10;
+const PREFETCH_ROWS: usize = 12;
+
+/// Sorted and packed rows. One value serves for sort after sort, so that its memory stays mapped.
 #[derive(Default)]
 pub(crate) struct Run {
     /// In order of name, which lets sealing read every run from front to back.
     pub spans: Vec<Span>,
     places: Vec<u32>,
-    pub rows: Vec<u8>,
+    /// The arrival that went to each place.
+    order: Vec<u32>,
+    pub packed: Vec<u8>,
 }
 
 impl Run {
@@ -28,27 +35,59 @@ impl Run {
         let mut next = vec![0; symbols.len() + 1];
         self.places.iter().for_each(|&id| next[id as usize] += 1);
 
-        let spans = (0..).zip(&next).map(|(id, &rows)| Span { symbol: SymbolId(id), rows });
-        self.spans = spans.filter(|span| span.rows > 0).collect();
-        self.spans.sort_unstable_by_key(|span| symbols.name(span.symbol));
+        let counts = (0..).map(SymbolId).zip(next.iter().copied());
+        let mut counts: Vec<_> = counts.filter(|&(_, rows)| rows > 0).collect();
+        counts.sort_unstable_by_key(|&(symbol, _)| symbols.name(symbol));
         let mut start = 0;
-        for span in &self.spans {
-            next[span.symbol.index()] = start;
-            start += span.rows;
+        for &(symbol, rows) in &counts {
+            next[symbol.index()] = start;
+            start += rows;
         }
 
-        self.rows.resize(rows.len(), 0);
-        for (row, place) in rows.chunks_exact(size).zip(&mut self.places) {
+        self.order.resize(self.places.len(), 0);
+        for (arrival, place) in (0..).zip(&mut self.places) {
             let next = &mut next[*place as usize];
-            *place = *next;
+            (*place, self.order[*next as usize]) = (*next, arrival);
             *next += 1;
-            self.rows[*place as usize * size..][..size].copy_from_slice(row);
+        }
+        self.pack(rows, size, &counts);
+    }
+
+    fn pack(&mut self, rows: &[u8], size: usize, counts: &[(SymbolId, u32)]) {
+        let Self { spans, order, packed, .. } = self;
+        spans.clear();
+        packed.clear();
+        let row_at = |place: usize| {
+            if let Some(&later) = order.get(place + PREFETCH_ROWS) {
+                let later = &rows[later as usize * size..][..size];
+                later.iter().step_by(64).chain(later.last()).for_each(|byte| prefetch(byte));
+            }
+            &rows[order[place] as usize * size..][..size]
+        };
+        let mut place = 0;
+        for &(symbol, count) in counts {
+            let end = place + count as usize;
+            while place < end {
+                let (rows, start) = ((end - place).min(SPAN_BYTES / size), packed.len());
+                pack_span((place..place + rows).map(row_at), size, packed);
+                spans.push(Span {
+                    symbol,
+                    rows: rows as u32,
+                    bytes: (packed.len() - start) as u32,
+                });
+                place += rows;
+            }
         }
     }
 
+    pub fn rows(&self) -> usize {
+        self.places.len()
+    }
+
     pub fn append_to(&self, mut file: &File) -> io::Result<()> {
-        let header = RunHeader { rows: self.places.len() as u32, spans: self.spans.len() as u32 };
-        [header.as_bytes(), self.spans.as_bytes(), self.places.as_bytes(), &self.rows]
+        let (spans, bytes) = (self.spans.len() as u32, self.packed.len() as u64);
+        let header = RunHeader { rows: self.rows() as u32, spans, bytes };
+        [header.as_bytes(), self.spans.as_bytes(), self.places.as_bytes(), &self.packed]
             .into_iter()
             .try_for_each(|bytes| file.write_all(bytes))
     }

@@ -189,15 +189,17 @@ impl SealedFile {
             let symbol =
                 Name::new(name).and_then(|name| symbols.intern(&name)).at(&self.file.path)?;
             let journal = self.contents.journals.get(journal).map_or(0, |journal| journal.id);
-            spans.push(Span { symbol, journal, start, rows });
+            spans.push(Span { symbol, journal, start, end: start + rows, rows });
             start += rows;
         }
         let mut key = self.contents.key.clone();
         let rows = self.metadata.metadata().file_metadata().num_rows() as u64;
         // A tool that rewrites a file may carry over an index that no longer fits it.
         if start != rows {
-            (key, spans) =
-                (None, vec![Span { symbol: SymbolId::NULL, journal: 0, start: 0, rows }]);
+            (key, spans) = (
+                None,
+                vec![Span { symbol: SymbolId::NULL, journal: 0, start: 0, end: rows, rows }],
+            );
         }
         let source = Arc::new(Source::Parquet(self.clone()));
         Ok(Part { source, key, symbols: Arc::new(symbols), spans })

@@ -117,7 +117,7 @@ impl Files {
     /// A table whose rows are all in runs.
     pub fn open(&self, schema: &Schema) -> Result<Opened> {
         let open = |ring: &RingFiles| {
-            let mut runs = Runs::new(ring.runs.try_clone()?, schema.row_size);
+            let mut runs = Runs::new(ring.runs.try_clone()?);
             runs.refresh().map(|()| (runs, Vec::new()))
         };
         let rings = self.rings.iter().filter(|ring| ring.schema.name == schema.name).map(open);
@@ -162,7 +162,7 @@ impl RingFiles {
         let Some(folder) = folder else { return run.append_to(&self.runs) };
         let (table, ring) = self.place;
         let old_tail = folder.tail(table, ring, self.rows);
-        self.rows += (run.rows.len() / self.schema.row_size) as u64;
+        self.rows += run.rows() as u64;
         // In this order, a reader finds a tail for however many runs it has seen.
         self.tail = Some(File::create(folder.tail(table, ring, self.rows))?);
         run.append_to(&self.runs)?;

@@ -13,7 +13,8 @@ use crate::error::Result;
 use memmap2::{MmapOptions, MmapRaw};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use tickweir_client::writer::{Access, Claim, Segment, Signature, prefetch_for_write};
+use tickweir_client::writer::{Access, Claim, Segment, Signature};
+use tickweir_schema::cpu::prefetch_for_write;
 
 const SIGNATURE: Signature = Signature { magic: *b"TWINPUTS", format: crate::FORMAT as u64 };
 const HEADER_BYTES: usize = 4096;

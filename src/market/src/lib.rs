@@ -21,7 +21,7 @@ mod windows;
 pub use anomalies::Anomalies;
 pub use event::{Event, EventKind};
 pub use flow::FlowRule;
-pub use memory::{PagePool, prefetch};
+pub use memory::PagePool;
 pub use orders::{ORDER_SLOT_BYTES, PerOrder};
 pub use per_stock::PerStock;
 pub use reconstruction::Reconstruction;

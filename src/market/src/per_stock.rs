@@ -27,6 +27,18 @@ impl PerStock {
         self.books.as_ref().map(Books::anomalies).unwrap_or_default()
     }
 
+    /// Starts loading what [`Stage::advance`] will need for a lone event.
+    #[inline]
+    pub fn expect_to_advance(&self, event: &Event) {
+        self.flows.iter().for_each(|flows| flows.expect(event.tick.sym));
+    }
+
+    /// The same for [`Stage::record`].
+    #[inline]
+    pub fn expect_to_record(&self, event: &Event) {
+        self.books.iter().for_each(|books| books.prefetch_stock(&event.tick));
+    }
+
     /// No tick gives the previous close, by which SZSE settles a tie in its opening auction.
     /// Without it, `auction` shows the middle of the tied prices.
     pub fn set_previous_close(&mut self, sym: SymbolId, price: Money) {

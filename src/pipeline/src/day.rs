@@ -106,10 +106,10 @@ impl Day {
     }
 
     /// Lets readers in.
-    pub fn reveal(&self, mode: u32) -> Result<()> {
+    pub fn reveal(&self, mode: u32, lineage: u64, journal: Option<u64>) -> Result<()> {
         let Some(publisher) = &self.publisher else { return Ok(()) };
         publisher.set_counters(Counter::ALL.iter().map(|&counter| self.meter.get(counter)));
-        Ok(publisher.reveal(mode)?)
+        Ok(publisher.reveal(mode, lineage, journal)?)
     }
 
     /// Interns the symbols that the engines name. They must be the day's first.

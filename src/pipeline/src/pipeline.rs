@@ -123,17 +123,18 @@ impl Pipeline {
         Cores::assign(&self.config.placement, &self.allowed_cores, live, merge)
     }
 
-    /// A day's tables, not yet revealed. Other segments take `reserved` bytes of the budget.
+    /// A day's tables, not yet revealed. Other segments take `reserved` bytes of the budget, of
+    /// which `spare` are yet to be made.
     pub(crate) fn publisher(
         &self,
         claim: &Claim,
         blueprint: &Blueprint,
         date: Date,
-        lineage: u64,
         reserved: usize,
+        spare: usize,
     ) -> Result<(Publisher, Vec<TableId>)> {
         let catalog = blueprint.catalog(&self.config, self.config.placement.shards(), reserved)?;
         let day = date.year() as u32 * 10_000 + date.month() as u32 * 100 + date.day() as u32;
-        Ok((Publisher::create(claim, catalog, day, lineage)?, blueprint.published(&self.config)?))
+        Ok((Publisher::create(claim, catalog, day, spare)?, blueprint.published(&self.config)?))
     }
 }

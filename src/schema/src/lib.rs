@@ -5,7 +5,9 @@
 
 mod codes;
 mod column;
+pub mod cpu;
 mod money;
+pub mod packing;
 mod rows;
 mod stream;
 mod symbol;

@@ -1,8 +1,9 @@
 //! Symbols: names, and the day's dictionary that numbers them.
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 use std::fmt;
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 /// An index into the day's dictionary, counting from 1. Zero is null.
@@ -125,15 +126,19 @@ impl fmt::Debug for Name {
 #[derive(Clone, Debug)]
 pub struct Symbols {
     names: Vec<Name>,
-    ids: HashMap<Name, SymbolId>,
+    /// It holds no names, so that a whole market's look-ups touch few pages.
+    ids: HashTable<SymbolId>,
+    hasher: RandomState,
     limit: usize,
 }
 
 impl Default for Symbols {
     /// A dictionary that grows as needed.
     fn default() -> Self {
-        let ids = [(Name::NULL, SymbolId::NULL)].into_iter().collect();
-        Self { names: vec![Name::NULL], ids, limit: u32::MAX as usize }
+        let (names, ids, hasher) = Default::default();
+        let mut symbols = Self { names, ids, hasher, limit: u32::MAX as usize };
+        symbols.push(&Name::NULL);
+        symbols
     }
 }
 
@@ -142,13 +147,13 @@ impl Symbols {
     pub fn with_limit(limit: usize) -> Self {
         let mut symbols = Self { limit, ..Self::default() };
         symbols.names.reserve(limit);
-        symbols.ids.reserve(limit);
+        symbols.ids.reserve(limit, |_| symbols.hasher.hash_one(Name::NULL));
         symbols
     }
 
     #[inline]
     pub fn id(&self, name: &Name) -> Option<SymbolId> {
-        self.ids.get(name).copied()
+        self.ids.find(self.hasher.hash_one(name), |id| self.names[id.index()] == *name).copied()
     }
 
     #[inline]
@@ -164,10 +169,14 @@ impl Symbols {
         if self.len() == self.limit {
             return Err(SymbolError::Full(self.limit));
         }
+        Ok(self.push(name))
+    }
+
+    fn push(&mut self, name: &Name) -> SymbolId {
         let id = SymbolId(self.names.len() as u32);
         self.names.push(*name);
-        self.ids.insert(*name, id);
-        Ok(id)
+        let hash = |id: &SymbolId| self.hasher.hash_one(self.names[id.index()]);
+        *self.ids.insert_unique(hash(&id), id, hash).get()
     }
 
     /// The empty name for null, and for an id that this dictionary did not give.

@@ -47,7 +47,7 @@ fn read<T: FromBytes>(cell: &[u8]) -> T {
 
 impl ColumnType {
     /// Reads the cell at the start of `cell`. Bytes that are no value of this type read as null.
-    #[inline]
+    #[inline(always)]
     pub fn get<'a>(&'a self, cell: &'a [u8]) -> Value<'a> {
         let value = match self {
             Self::Bool => {

@@ -1,13 +1,24 @@
 //! Taking rows from the push rings.
 
 use super::Claim;
-use crate::push::{self, PREFIX_BYTES, Prefix, PushRing};
+use crate::push::{self, PREFIX_BYTES, Prefix, PushRing, Record};
 use crate::segment::{Access, Segment, WRITER_LOCK};
 use crate::{Error, Sequencing};
+use tickweir_schema::{Name, Tick};
 use zerocopy::{FromBytes, IntoBytes};
 
 /// A private copy of what a producer pushed. Nothing in it has been checked.
-pub struct Pushed<'a> {
+pub enum Pushed<'a> {
+    /// Most ticks come so, and the others as rows of their table.
+    Tick {
+        tick: Tick,
+        name: Name,
+        sequencing: Option<Sequencing>,
+    },
+    Row(PushedRow<'a>),
+}
+
+pub struct PushedRow<'a> {
     pub fingerprint: u32,
     pub sequencing: Option<Sequencing>,
     /// Monotonic nanoseconds on rows sampled for latency, else 0.
@@ -113,22 +124,29 @@ impl Inlets {
         let rings = (u16::BITS - claimed.leading_zeros()) as usize;
         (0..rings).any(|_| {
             self.turn = if self.turn + 1 >= rings { 0 } else { self.turn + 1 };
-            let position = self.positions[self.turn];
-            self.segment.load(PushRing(self.turn).stamp(position)) == position + 1
+            PushRing(self.turn).peek(&self.segment, self.positions[self.turn]).is_some()
         })
     }
 
     /// The selected ring's next record.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self) -> Option<Pushed<'_>> {
         let position = &mut self.positions[self.turn];
-        let bytes;
-        (bytes, *position) =
+        let record;
+        (record, *position) =
             PushRing(self.turn).read(&self.segment, *position, self.buffer.as_mut_bytes())?;
+        let bytes = match record {
+            Record::Short(short) => {
+                let sequencing = Sequencing::from_code(short.sequencing);
+                return Some(Pushed::Tick { tick: short.tick(), name: short.name(), sequencing });
+            }
+            Record::Long(bytes) => bytes,
+        };
         let (prefix, body) = self.buffer.as_mut_bytes()[..bytes].split_at_mut(PREFIX_BYTES);
         let Prefix { fingerprint, sequencing, sent_at, .. } =
             Prefix::read_from_bytes(prefix).ok()?;
-        Some(Pushed { fingerprint, sequencing: Sequencing::from_code(sequencing), sent_at, body })
+        let sequencing = Sequencing::from_code(sequencing);
+        Some(Pushed::Row(PushedRow { fingerprint, sequencing, sent_at, body }))
     }
 
     /// Call before the records read are committed to the input, which will be `input_len` long.

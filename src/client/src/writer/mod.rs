@@ -4,7 +4,7 @@ mod claim;
 mod inlets;
 mod publisher;
 
-pub use crate::segment::{Access, Segment, Signature, prefetch_for_write};
+pub use crate::segment::{Access, Segment, Signature};
 pub use claim::Claim;
-pub use inlets::{Inlets, LeftBehind, Pushed};
+pub use inlets::{Inlets, LeftBehind, Pushed, PushedRow};
 pub use publisher::{Publisher, RingWriter};

@@ -19,28 +19,39 @@ const PREFETCH_SLOTS: u64 = 16;
 /// How long readers such as the monitor have to unmap a generation whose room is needed.
 const LETTING_GO: Duration = Duration::from_secs(3);
 
-/// What a generation inherits: how the previous day ended, for readers that did not see it end.
+/// How a day ended, for readers that did not see it end.
 #[derive(Default)]
-struct Past {
-    generation: u64,
+struct Ending {
     lineage: u64,
     rows: Vec<(String, u64)>,
 }
 
+/// What a generation inherits from the one before.
+#[derive(Default)]
+struct Past {
+    generation: u64,
+    lineage: u64,
+    /// Of the day before that generation's, and of its own day if that has ended.
+    endings: [Ending; 2],
+}
+
 impl Past {
-    fn of(old: &Tables, lineage: u64) -> Self {
-        let (segment, generation) = (&old.segment, old.segment.load(header::GENERATION));
-        let (lineage, rows): (_, fn(&Ring, &Segment) -> u64) = match segment.load(header::LINEAGE) {
-            same if same == lineage => {
-                (segment.load(header::PREVIOUS_LINEAGE), Ring::previous_day_rows)
-            }
-            ended if old.declared_state() == WriterState::DayEnded => (ended, Ring::head),
-            _ => return Self { generation, ..Self::default() },
+    fn of(old: &Tables) -> Self {
+        let segment = &old.segment;
+        let ending = |word, rows: fn(&Ring, &Segment) -> u64| {
+            let totals = old.published().map(|(table, layout)| {
+                let total = layout.rings.iter().map(|ring| rows(ring, segment)).sum();
+                (table.schema.name.clone(), total)
+            });
+            Ending { lineage: segment.load(word), rows: totals.collect() }
         };
-        let totals = old.published().map(|(table, layout)| {
-            (table.schema.name.clone(), layout.rings.iter().map(|ring| rows(ring, segment)).sum())
-        });
-        Self { generation, lineage, rows: totals.collect() }
+        let has_ended = old.declared_state() == WriterState::DayEnded;
+        let own = if has_ended { ending(header::LINEAGE, Ring::head) } else { Ending::default() };
+        Self {
+            generation: segment.load(header::GENERATION),
+            lineage: segment.load(header::LINEAGE),
+            endings: [ending(header::PREVIOUS_LINEAGE, Ring::previous_day_rows), own],
+        }
     }
 }
 
@@ -49,6 +60,7 @@ pub struct Publisher {
     tables: Arc<Tables>,
     /// The generation that [`Publisher::reveal`] replaces.
     predecessor: Mutex<Option<Tables>>,
+    past: Past,
     /// The instance's files as they were when this generation was revealed.
     watched: OnceLock<Vec<PathBuf>>,
     instance: Instance,
@@ -57,17 +69,18 @@ pub struct Publisher {
 }
 
 impl Publisher {
-    /// `day` is YYYYMMDD. Give the same `lineage` again only if every row number keeps its row.
-    pub fn create(claim: &Claim, catalog: Catalog, day: u32, lineage: u64) -> Result<Self, Error> {
+    /// `day` is YYYYMMDD. `spare` bytes of `/dev/shm` are left for segments that are yet to be made.
+    pub fn create(claim: &Claim, catalog: Catalog, day: u32, spare: usize) -> Result<Self, Error> {
         // An unreadable predecessor, such as another version's, is simply replaced.
         let mut predecessor = Tables::open(claim.instance(), Access::ReadWrite).ok().flatten();
-        let past = predecessor.as_ref().map(|old| Past::of(old, lineage)).unwrap_or_default();
-        if Claim::check_room(catalog.bytes()).is_err() && predecessor.take().is_some() {
+        let past = predecessor.as_ref().map(Past::of).unwrap_or_default();
+        let lacks_room = || Claim::check_room(catalog.bytes() + spare).is_err();
+        if lacks_room() && predecessor.take().is_some() {
             // With no room for two generations, the old one goes first. Its memory returns once
             // no reader has it mapped.
             claim.remove(&[layout::PART])?;
             let start = Instant::now();
-            while Claim::check_room(catalog.bytes()).is_err() && start.elapsed() < LETTING_GO {
+            while lacks_room() && start.elapsed() < LETTING_GO {
                 std::thread::sleep(Duration::from_millis(5));
             }
         }
@@ -77,29 +90,32 @@ impl Publisher {
         text.resize(text.len().next_multiple_of(8), 0);
         store_bytes(&segment.words()[header::WORDS..], &text);
         segment.store(header::GENERATION, past.generation + 1);
-        segment.store(header::PREVIOUS_LINEAGE, past.lineage);
-        segment.store(header::LINEAGE, lineage);
-        segment.store(header::JOURNAL, lineage);
         segment.store(header::DAY, day.into());
         segment.store(header::PID, std::process::id().into());
         segment.store(header::STATE, WriterState::Running as u64);
         let flags = |rings| (0..rings).map(|_| AtomicBool::new(false)).collect();
         let taken = catalog.tables.iter().map(|table| flags(table.rings)).collect();
         let tables = Arc::new(Tables { segment, layout: Layout::of(&catalog), catalog });
-        for (table, rows) in past.rows {
-            if let Ok((_, layout)) = tables.table(&table) {
-                tables.segment.store(layout.rings[0].header + 1, rows);
-            }
-        }
         let (predecessor, instance) = (Mutex::new(predecessor), claim.instance().clone());
-        Ok(Self { tables, predecessor, watched: OnceLock::new(), instance, taken })
+        Ok(Self { tables, predecessor, past, watched: OnceLock::new(), instance, taken })
     }
 
-    /// Lets readers in, and sends those of the previous generation here.
-    pub fn reveal(&self, mode: u32) -> Result<(), Error> {
+    /// Lets readers in, and sends those of the previous generation here. Give the same `lineage`
+    /// again only if every row number keeps its row. `journal` is the id of the day's, if it has one.
+    pub fn reveal(&self, mode: u32, lineage: u64, journal: Option<u64>) -> Result<(), Error> {
+        let (segment, past) = (&self.tables.segment, &self.past);
+        let previous_day = &past.endings[usize::from(lineage != past.lineage)];
+        segment.store(header::PREVIOUS_LINEAGE, previous_day.lineage);
+        segment.store(header::LINEAGE, lineage);
+        segment.store(header::JOURNAL, journal.unwrap_or(lineage));
+        for (table, rows) in &previous_day.rows {
+            if let Ok((_, layout)) = self.tables.table(table) {
+                segment.store(layout.rings[0].header + 1, *rows);
+            }
+        }
         let predecessor = self.predecessor.lock().expect("never poisoned").take();
         self.beat();
-        self.tables.segment.reveal(mode)?;
+        segment.reveal(mode)?;
         self.watched.get_or_init(|| self.instance.files());
         if let Some(old) = predecessor.filter(|old| old.declared_state() == WriterState::Running) {
             old.segment.store(header::STATE, WriterState::Dead as u64);
@@ -126,11 +142,6 @@ impl Publisher {
         assert!(id.index() <= catalog.max_symbols, "the dictionary is full");
         store_bytes(layout.symbols.at(segment.words(), id.index()), name.as_bytes());
         segment.store(header::SYMBOL_COUNT, id.0.into());
-    }
-
-    /// Names the day's journal, if its id is not the lineage.
-    pub fn set_journal(&self, id: u64) {
-        self.tables.segment.store(header::JOURNAL, id);
     }
 
     pub fn beat(&self) {
@@ -197,11 +208,14 @@ impl RingWriter {
         let latest = self.latest.and_then(|(latest, key)| {
             Some(latest.at(words, SymbolId::read_from_prefix(&row[key..]).ok()?.0.index()))
         });
-        latest.inspect(|slot| prefetch_slot(slot, row.len()));
         // `Market::cut` relies on this order: ring, head, latest.
         seqlock::write(self.ring.slot(words, self.next), version, row);
         segment.store(self.ring.header, version);
-        latest.inspect(|slot| seqlock::write(slot, version, row));
+        if let Some(slot) = latest {
+            // Not earlier: a prefetch that walks the page tables would hold up the ring's stamp.
+            prefetch_slot(slot, row.len());
+            seqlock::write(slot, version, row);
+        }
         prefetch_slot(self.ring.slot(words, self.next + PREFETCH_SLOTS), row.len());
         self.next = version;
     }

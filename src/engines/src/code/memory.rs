@@ -1,10 +1,10 @@
 //! Where values live: in the engine's frame, in a key's record, or in bytes that a caller lends.
 
 use crate::reserved::Reserved;
-use crate::ring::prefetch;
 use crate::word::Word;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
+use tickweir_schema::cpu::prefetch;
 
 /// A word of a frame or a record, which may be part of a Rust value.
 pub(super) type Raw = MaybeUninit<Word>;
@@ -216,7 +216,7 @@ impl Layout {
     }
 }
 
-/// Beyond this many keys, their scattered states no longer fit the cache.
+/// Beyond this many keys, their states no longer fit the cache.
 const CROWD: usize = 200;
 
 /// The record of each key, by its number.
@@ -254,24 +254,34 @@ impl Records {
 
     #[inline(always)]
     pub fn is_crowded(&self) -> bool {
-        self.len > CROWD && !self.layout.scattered.is_empty()
+        self.len > CROWD
     }
 
+    /// Starts loading the keys' records, and then the parts that those point to.
     #[inline(always)]
-    pub fn prefetch(&mut self, key: usize) {
-        if self.is_crowded() {
-            self.prefetch_parts(key);
+    pub fn expect(&self, keys: &[usize]) {
+        let records = keys.iter().map(|key| &self.words[key * self.stride..][..self.stride]);
+        for record in records.clone() {
+            record.chunks(8).for_each(|line| prefetch(line.as_ptr()));
+            record.last().inspect(|&word| prefetch(word));
+        }
+        for &(start, reach) in &self.layout.scattered {
+            // SAFETY: the layout paired each such field with the thunk of its type, which only reads.
+            records.clone().for_each(|it| _ = unsafe { reach(it[start..].as_ptr().cast_mut()) });
+        }
+    }
+
+    /// For a key that nothing announced. Only scattered parts are worth it so late.
+    #[inline(always)]
+    pub fn prefetch(&self, key: usize) {
+        if self.is_crowded() && !self.layout.scattered.is_empty() {
+            self.expect_one(key);
         }
     }
 
     #[inline(never)]
-    fn prefetch_parts(&mut self, key: usize) {
-        let record = self.address(key);
-        (0..=self.stride).step_by(8).for_each(|word| prefetch(record.wrapping_add(word)));
-        for &(start, reach) in &self.layout.scattered {
-            // SAFETY: the layout paired each such field with the thunk of its type.
-            unsafe { reach(record.add(start)) };
-        }
+    fn expect_one(&self, key: usize) {
+        self.expect(&[key]);
     }
 
     /// Gives a key, which may be the next new one, its starting state.

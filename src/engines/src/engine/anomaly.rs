@@ -7,6 +7,7 @@ use super::panes::Panes;
 use super::publisher::Publisher;
 use super::windows::{Report, Windows};
 use super::{Blueprint, Built};
+use crate::Ahead;
 use crate::code::{Backend, Cells, Graph, Ir, Place, Routine};
 use crate::config::Setting;
 use crate::error::Result;
@@ -242,6 +243,10 @@ impl Silence {
 impl Timed for Anomalies {
     fn intake(&self, _: usize) -> &Intake {
         &self.panes.intake
+    }
+
+    fn expect(&self, _: usize, rows: Ahead) {
+        self.panes.expect(rows, |key| self.windows.iter().for_each(|it| it.prefetch(key)));
     }
 
     #[inline(always)]

@@ -5,12 +5,14 @@ use super::clocked::Turn;
 use super::intake::{Entered, Intake, TimeColumn};
 use super::keys::Keys;
 use super::publisher::Publisher;
+use crate::Ahead;
 use crate::aggregate::Keeping;
 use crate::code::{Backend, Cells, Machine, Place, Routine, Width};
 use crate::error::Result;
 use crate::expr::{Columns, Compiler, Saved, Scope, Val};
 use crate::reserved::Reserved;
 use crate::word::{NULL, Word};
+use tickweir_schema::cpu::prefetch;
 use tickweir_schema::{ColumnType, Schema, Symbols};
 
 const NOWHERE: usize = usize::MAX;
@@ -216,6 +218,15 @@ impl Board {
         Ok((schema, board))
     }
 
+    pub fn expect(&self, rows: Ahead) {
+        self.intake.with_keys_ahead((&self.keys, &self.machine.records), rows, |keys| {
+            for Seat { group, position, .. } in keys.iter().filter_map(|&key| self.seats.get(key)) {
+                let rows = self.groups.get(*group).map_or(&self.discarded, |group| &group.rows);
+                prefetch(rows.as_ptr().wrapping_add(position * self.stride));
+            }
+        });
+    }
+
     pub fn has_news(&self) -> bool {
         !self.changed.is_empty()
     }
@@ -288,6 +299,21 @@ impl Board {
         self.machine.key(key).first(row).target(saved).run(self.save, symbols);
         self.note_change(index, position, symbols);
         true
+    }
+
+    /// Does [`Self::update`] if that takes only saving the row, and tells whether it did. It is for
+    /// boards that have no rounds and no running tally.
+    #[inline(always)]
+    pub fn update_plainly(&mut self, row: &[u8], symbols: &Symbols) -> bool {
+        if let (None, [Group { rows, has_changed: true, .. }]) = (self.place, &mut self.groups[..])
+            && let Some(key) = self.intake.shortcut.key(&self.keys, row)
+            && let Some(Seat { group: 0, position, .. }) = self.seats.get(key)
+        {
+            let saved = &mut rows[position * self.stride..];
+            self.machine.key(key).first(row).target(saved).run(self.save, symbols);
+            return true;
+        }
+        false
     }
 
     /// Moves a key to the group that its row belongs in.

@@ -1,15 +1,16 @@
 //! Runs an engine by its inputs' clocks: rows in their turn, then the alarms that have fallen due.
 
-use super::clock::{Clock, NEVER, Source, Timing};
+use super::clock::{Clock, NEVER, Source};
 use super::intake::Intake;
-use super::{Blueprint, Built, Table};
+use super::{Blueprint, Built, Table, Timing};
 use crate::error::Result;
-use crate::{Output, Stage};
+use crate::{Ahead, Output, Stage};
 use tickweir_schema::{NULL_I32, Origin, Schema, Timestamp};
 
 /// An engine for which time passes.
 pub(super) trait Timed: Send + 'static {
     fn intake(&self, input: usize) -> &Intake;
+    fn expect(&self, input: usize, rows: Ahead);
     fn apply(&mut self, input: usize, time: i64, row: &[u8], turn: &mut Turn);
 
     /// Applies a row of the only input if that is quickly done, and tells whether it did.
@@ -278,6 +279,10 @@ impl<E: Timed, const INPUTS: usize> Stage for Clocked<E, INPUTS> {
         } else {
             self.take_turn::<1>(origin, row, out);
         }
+    }
+
+    fn expect(&self, input: usize, rows: Ahead) {
+        self.engine.expect(input, rows);
     }
 
     fn on_clock(&mut self, input: usize, origin: &Origin, out: &mut Output) {

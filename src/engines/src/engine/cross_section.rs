@@ -7,6 +7,7 @@ use super::grid::Grid;
 use super::intake::{Intake, TimeColumn, wall_length};
 use super::provisional::Batch;
 use super::{Blueprint, Built, time_series};
+use crate::Ahead;
 use crate::config::Setting;
 use crate::error::Result;
 use crate::expr::Compiler;
@@ -222,6 +223,21 @@ impl CrossSection {
 impl Timed for CrossSection {
     fn intake(&self, _: usize) -> &Intake {
         &self.board.intake
+    }
+
+    fn expect(&self, _: usize, rows: Ahead) {
+        self.board.expect(rows);
+    }
+
+    #[inline(always)]
+    fn apply_plainly(&mut self, time: i64, row: &[u8], turn: Turn) -> bool {
+        let Trigger::DataInterval { grid, until, .. } = &self.trigger else { return false };
+        let is_applied = (until.saturating_sub(grid.step)..*until).contains(&time)
+            && self.board.update_plainly(row, turn.out.symbols());
+        if is_applied {
+            self.latest = time;
+        }
+        is_applied
     }
 
     #[inline(always)]

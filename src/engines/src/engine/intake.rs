@@ -2,11 +2,11 @@
 
 use super::Blueprint;
 use super::keys::Keys;
-use crate::Output;
-use crate::code::{Backend, Cells, Machine, Routine};
+use crate::code::{Backend, Cells, Machine, Records, Routine};
 use crate::config::{Plain, Setting};
 use crate::error::{PlanError, Result, bail, listed};
 use crate::expr::*;
+use crate::{Ahead, Engines, Output};
 use std::fmt::Display;
 use tickweir_schema::{
     Column, ColumnType, MAX_ROW_BYTES, Origin, Reason, Rejected, Schema, Symbols, Tick, Timestamp,
@@ -233,6 +233,23 @@ impl Intake {
         Ok(columns)
     }
 
+    /// Gives `prefetch` those keys of rows to come that are plain to see, unless all keys are so few
+    /// that they stay in the cache.
+    #[inline(always)]
+    pub fn with_keys_ahead(
+        &self,
+        (keys, records): (&Keys, &Records),
+        rows: Ahead,
+        prefetch: impl FnOnce(&[usize]),
+    ) {
+        if records.is_crowded() {
+            let (mut found, mut count) = ([0; Engines::LOOKAHEAD], 0);
+            let known = rows.filter_map(|row| self.shortcut.key(keys, row));
+            found.iter_mut().zip(known).for_each(|(place, key)| (*place, count) = (key, count + 1));
+            prefetch(&found[..count]);
+        }
+    }
+
     #[inline(always)]
     pub fn find(&self, keys: &Keys, machine: &mut Machine, row: &[u8], symbols: &Symbols) -> Found {
         if machine.keyless().first(row).run(self.screen, symbols) <= 0 {
@@ -285,7 +302,10 @@ impl Intake {
         out: &mut Output,
     ) -> Option<Entered> {
         Some(match self.find(keys, machine, row, out.symbols()) {
-            Found::Key(key) => Entered { key, is_new: false },
+            Found::Key(key) => {
+                machine.records.prefetch(key);
+                Entered { key, is_new: false }
+            }
             Found::Missing => {
                 Entered { key: self.add_key(keys, machine, row, origin, out)?, is_new: true }
             }

@@ -21,9 +21,10 @@ mod silence;
 mod time_join;
 mod time_series;
 mod timeline;
+mod timing;
 mod windows;
 
-pub(crate) use clock::Timing;
+pub(crate) use timing::Timing;
 
 use crate::code::{Library, Machine};
 use crate::config::Setting;

@@ -4,6 +4,7 @@ use super::Blueprint;
 use super::clocked::Turn;
 use super::intake::{Entered, Intake};
 use super::keys::Keys;
+use crate::Ahead;
 use crate::aggregate::Metrics;
 use crate::code::{Machine, Routine};
 use crate::error::Result;
@@ -35,6 +36,16 @@ impl Panes {
     ) -> Result<Self> {
         let machine = blueprint.link(compiler, [keys.limit, 0])?;
         Ok(Self { intake, keys, machine, add })
+    }
+
+    /// `beside` prefetches what else the engine keeps for a key.
+    #[inline(always)]
+    pub fn expect(&self, rows: Ahead, beside: impl Fn(usize)) {
+        let records = &self.machine.records;
+        self.intake.with_keys_ahead((&self.keys, records), rows, |keys| {
+            keys.iter().copied().for_each(beside);
+            records.expect(keys);
+        });
     }
 
     /// `None` if the row is filtered out or refused.

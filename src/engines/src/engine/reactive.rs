@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::expr::{Compiler, Scope};
 use crate::reserved::Reserved;
 use crate::word::Word;
-use crate::{Output, Stage};
+use crate::{Ahead, Output, Stage};
 use tickweir_schema::{Origin, Timestamp};
 
 pub(super) const KEYS: &[&str] = &["filter", "purge", "purge_interval", "history", "keep_order"];
@@ -101,10 +101,6 @@ impl Reactive {
         let Some(Entered { key, .. }) = intake.enter(keys, machine, row, origin, out) else {
             return;
         };
-        if machine.records.is_crowded() {
-            self.shortcut = Shortcut::NONE;
-            machine.records.prefetch(key);
-        }
         let verdict = machine.key(key).first(row).run(self.step, out.symbols());
         if verdict & IS_SPENT != 0 || self.sweeper.is_some() {
             self.mark(key, verdict & IS_SPENT != 0);
@@ -124,6 +120,11 @@ impl Stage for Reactive {
         if self.machine.key(key).first(row).run(self.step, out.symbols()) == PASSES {
             self.publisher.publish(&self.machine, origin, out);
         }
+    }
+
+    fn expect(&self, _: usize, rows: Ahead) {
+        let records = &self.machine.records;
+        self.intake.with_keys_ahead((&self.keys, records), rows, |keys| records.expect(keys));
     }
 
     fn on_clock(&mut self, input: usize, origin: &Origin, out: &mut Output) {

@@ -7,11 +7,13 @@ use super::panes::Panes;
 use super::provisional::{Provisional, Summariser, Updates};
 use super::windows::Report;
 use super::{Blueprint, Built, time_series};
+use crate::Ahead;
 use crate::aggregate::Keeping;
 use crate::error::Result;
 use crate::expr::Compiler;
 use crate::reserved::Reserved;
 use tickweir_schema::Reason;
+use tickweir_schema::cpu::prefetch;
 
 pub(super) const KEYS: &[&str] = &["gap"];
 
@@ -125,6 +127,10 @@ impl Provisional for Sessions {
 impl Timed for Sessions {
     fn intake(&self, _: usize) -> &Intake {
         &self.panes.intake
+    }
+
+    fn expect(&self, _: usize, rows: Ahead) {
+        self.panes.expect(rows, |key| prefetch(&self.sessions[key]));
     }
 
     #[inline(always)]

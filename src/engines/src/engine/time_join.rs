@@ -1,11 +1,12 @@
 //! The asof and window joins. A left row waits until the right side has passed its time.
 
-use super::clock::{Clock, DEFAULT_MAX_ROWS, NEVER, Timing};
+use super::clock::{Clock, DEFAULT_MAX_ROWS, NEVER};
 use super::clocked::{self, Timed, Turn};
 use super::intake::{Entered, Intake, TimeColumn};
 use super::join::{Draft, Join, LEFT, RIGHT};
 use super::timeline::Timeline;
-use super::{Blueprint, Built};
+use super::{Blueprint, Built, Timing};
+use crate::Ahead;
 use crate::aggregate::Keeping;
 use crate::code::Routine;
 use crate::config::Setting;
@@ -13,6 +14,7 @@ use crate::error::Result;
 use crate::expr::{Compiler, Scope};
 use crate::reserved::Reserved;
 use std::collections::VecDeque;
+use tickweir_schema::cpu::prefetch_all;
 use tickweir_schema::{Reason, Symbols, Timestamp};
 use zerocopy::IntoBytes;
 
@@ -32,6 +34,7 @@ enum Shape {
     Between,
 }
 
+#[repr(align(64))]
 struct Pair {
     waiting: Timeline,
     history: Timeline,
@@ -348,7 +351,6 @@ impl TimeJoin {
             );
         }
         pair.lane = turn.lane as u32;
-        self.join.machine.records.prefetch(key);
         self.join.save(
             LEFT,
             row,
@@ -456,6 +458,22 @@ impl Timed for TimeJoin {
         &self.join.intakes[input]
     }
 
+    fn expect(&self, side: usize, rows: Ahead) {
+        let Join { intakes, keys, machine, .. } = &self.join;
+        intakes[side].with_keys_ahead((keys, &machine.records), rows, |keys| {
+            keys.iter().for_each(|&key| prefetch_all(&self.pairs[key]));
+            if side == LEFT {
+                machine.records.expect(keys);
+            }
+            for Pair { waiting, history, .. } in keys.iter().map(|&key| &self.pairs[key]) {
+                history.prefetch();
+                if side == LEFT {
+                    waiting.prefetch();
+                }
+            }
+        });
+    }
+
     #[inline(always)]
     fn apply(&mut self, side: usize, time: i64, row: &[u8], turn: &mut Turn) {
         let Some(Entered { key, is_new }) = self.join.enter(side, row, turn.origin, turn.out)
@@ -477,9 +495,6 @@ impl Timed for TimeJoin {
                 has_alarm: false,
             });
         }
-        [&self.pairs[key].waiting, &self.pairs[key].history]
-            .into_iter()
-            .for_each(Timeline::prefetch);
         if side == LEFT {
             self.on_left(key, time, row, turn)
         } else {

@@ -7,6 +7,7 @@ use super::panes::Panes;
 use super::provisional::{Provisional, Summariser, Updates};
 use super::windows::Windows;
 use super::{Blueprint, Built};
+use crate::Ahead;
 use crate::config::{Plain, Setting};
 use crate::error::Result;
 use crate::expr::Compiler;
@@ -136,6 +137,10 @@ impl Provisional for TimeSeries {
 impl Timed for TimeSeries {
     fn intake(&self, _: usize) -> &Intake {
         &self.panes.intake
+    }
+
+    fn expect(&self, _: usize, rows: Ahead) {
+        self.panes.expect(rows, |key| self.windows.prefetch(key));
     }
 
     #[inline(always)]

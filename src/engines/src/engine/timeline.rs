@@ -1,7 +1,7 @@
 //! A queue of rows in order of time.
 
-use crate::ring::prefetch;
 use crate::word::Word;
+use tickweir_schema::cpu::prefetch;
 
 /// Each row is its time and then its words. Callers give the `stride`, which all keys share.
 #[derive(Default)]

@@ -14,6 +14,7 @@ use crate::ring::Ring;
 use crate::word::Word;
 use std::ops::Range;
 use tickweir_schema::Reason;
+use tickweir_schema::cpu::prefetch;
 
 const MAX_PANES: i64 = 1_000_000;
 /// Filling stops after this many empty windows in a row, until the key's next row.
@@ -152,6 +153,15 @@ impl Windows {
     }
 
     #[inline(always)]
+    pub fn prefetch(&self, key: usize) {
+        prefetch(&self.open[key]);
+        if self.longest > 1 {
+            prefetch(&self.slots[key].pane);
+            prefetch(&self.slots[key].sealed);
+        }
+    }
+
+    #[inline(always)]
     pub fn is_open(&self, key: usize, time: i64) -> bool {
         self.open.get(key).is_some_and(|times| times.contains(&time))
     }
@@ -180,7 +190,6 @@ impl Windows {
         row: &[u8],
         turn: &mut Turn,
     ) -> bool {
-        panes.machine.records.prefetch(key);
         let (place, slot) = (self.grid.place(time), &self.slots[key]);
         let is_behind =
             place.pane < slot.pane && (slot.is_occupied() || place.pane <= slot.reported);

@@ -1,9 +1,9 @@
 //! The engines, driven through their configuration.
 
-mod allocations;
 mod clocks;
 mod compiled;
 mod errors;
+mod every_kind;
 mod expressions;
 mod joins;
 mod lists;

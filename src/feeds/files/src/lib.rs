@@ -6,7 +6,6 @@
 
 pub mod arrow;
 mod cells;
-mod cpu;
 mod error;
 mod market;
 mod read;

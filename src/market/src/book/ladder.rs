@@ -4,15 +4,19 @@ use super::placements::Placements;
 use super::tree::{Level, Nodes, Tree};
 use crate::event::{BUY, SELL};
 use crate::orders::OrderKey;
+use std::hint::select_unpredictable;
 use tickweir_schema::Money;
+use tickweir_schema::cpu::prefetch;
 
 /// The best key of an empty ladder: worse than any, and safe to add to another.
 pub(super) const NO_KEY: i64 = i64::MIN / 2;
 
+pub(super) const SEVERAL: i64 = i64::MIN;
+
 /// Turns a price into a key, and a key back into a price.
 #[inline]
 pub(super) fn signed(side: usize, value: i64) -> i64 {
-    std::hint::select_unpredictable(side == BUY, value, -value)
+    select_unpredictable(side == BUY, value, -value)
 }
 
 /// What all books of a stage share.
@@ -54,6 +58,9 @@ pub(super) struct Ladder {
     /// The worst key that `book` shows.
     pub horizon: i64,
     pub qty: i64,
+    /// The one key up to the horizon that has changed since `book` showed it, or `NO_KEY`, or
+    /// `SEVERAL`.
+    pub unshown: i64,
     pub orders: u32,
     /// The views that changes have touched since they were published.
     pub stale: u8,
@@ -69,6 +76,7 @@ impl Ladder {
             best_qty: 0,
             horizon: NO_KEY,
             qty: 0,
+            unshown: SEVERAL,
             weighted: 0,
             above_mark: 0,
             mark: -(side as i64),
@@ -90,12 +98,10 @@ impl Ladder {
         }
     }
 
-    /// Starts loading the levels that `book` last showed, as far as they lie close together.
     #[inline(always)]
-    pub fn prefetch_shown(&self, nodes: &Nodes) {
-        let line = (64 / size_of::<Level>()) as i64 * self.tree.step();
-        let keys = (0..6).map(|lines| self.best - lines * line);
-        keys.for_each(|key| self.tree.prefetch(nodes, key.max(self.horizon)));
+    pub fn prefetch_totals(&self) {
+        prefetch(&self.weighted);
+        prefetch(&self.best);
     }
 
     /// Every change to a level goes through here.
@@ -111,6 +117,9 @@ impl Ladder {
         self.weighted += i128::from(key) * i128::from(qty);
         self.above_mark += qty * i64::from(key > self.mark);
         self.orders = self.orders.wrapping_add(orders);
+        let is_first = (self.unshown == NO_KEY) | (self.unshown == key);
+        let unshown = select_unpredictable(is_first, key, SEVERAL);
+        self.unshown = select_unpredictable(key >= self.horizon, unshown, self.unshown);
         if key >= self.best {
             (self.best, self.best_qty) = self.tree.best_from(nodes, spot).unwrap_or((NO_KEY, 0));
             self.stale = view::ALL;

@@ -5,19 +5,22 @@ mod intervals;
 mod ladder;
 mod placements;
 mod session;
+mod shown;
 mod stock;
 mod tree;
 mod views;
 
 use crate::event::{resting_side, side_index};
 use crate::lanes::Lanes;
-use crate::memory::{GROUP, prefetch, prefetch_all};
+use crate::memory::GROUP;
 use crate::{Anomalies, Event, EventKind, PagePool, Settings};
 use auction::{Indication, TieBreak, indicate};
 use intervals::Intervals;
 use ladder::{Store, signed, view};
 use placements::Placements;
+use shown::Shown;
 use stock::Stock;
+use tickweir_schema::cpu::{prefetch, prefetch_all};
 use tickweir_schema::*;
 use tree::Nodes;
 use zerocopy::IntoBytes;
@@ -49,7 +52,7 @@ struct Publisher {
     views: u8,
     auctions: bool,
     depth: usize,
-    row: Vec<i64>,
+    shown: Shown,
     /// What `queue` last showed of each stock.
     queues: Vec<[(i32, OrderSizes); 2]>,
 }
@@ -76,7 +79,7 @@ impl Books {
                 views,
                 auctions: wants(TableId::AUCTION),
                 depth,
-                row: vec![0; Book::size_at(depth) / 8],
+                shown: Shown::new(settings),
                 queues: vec![[views::NO_QUEUE; 2]; queued],
             },
             intervals: interval.map(|interval| Intervals::new(settings, interval)),
@@ -116,18 +119,24 @@ impl Books {
             } else if event.kind == EventKind::Tick {
                 self.apply_tick(event, sink);
             } else if let Some(intervals) = &mut self.intervals {
-                intervals.pass(event, &mut self.stocks, &self.store, sink);
+                intervals.pass(
+                    event,
+                    &mut self.stocks,
+                    &self.store,
+                    &mut self.publisher.shown,
+                    sink,
+                );
             }
         }
     }
 
     #[inline(always)]
-    fn prefetch_stock(&self, tick: &Tick) {
+    pub fn prefetch_stock(&self, tick: &Tick) {
         let (stock, side) = (&self.stocks[tick.sym.index()], resting_side(tick));
         prefetch_all(&stock.sides[side]);
         match self.publisher.views & view::BOOK {
             0 => prefetch(&stock.sides[side ^ 1].best),
-            _ => prefetch_all(&stock.sides[side ^ 1]),
+            _ => stock.sides[side ^ 1].prefetch_totals(),
         }
         prefetch(&stock.session);
         prefetch(&stock.trading.count);
@@ -142,7 +151,7 @@ impl Books {
         ladder.tree.prefetch(nodes, key);
         sink.expect(TableId::QUOTE, SymbolId(tick.sym.0 * u32::from(key >= ladder.best)));
         if self.publisher.views & view::BOOK != 0 && key >= ladder.horizon {
-            stock.sides.iter().for_each(|ladder| ladder.prefetch_shown(nodes));
+            self.publisher.shown.prefetch(tick.sym);
             sink.expect(TableId::BOOK, tick.sym);
         }
     }
@@ -155,7 +164,7 @@ impl Books {
             self.settle(tick.sym, tick.exchange, origin, sink);
         }
         if let Some(intervals) = &mut self.intervals {
-            intervals.pass(event, &mut self.stocks, &self.store, sink);
+            intervals.pass(event, &mut self.stocks, &self.store, &mut self.publisher.shown, sink);
         }
         let Self { stocks, store, publisher, anomalies, .. } = self;
         let stock = &mut stocks[tick.sym.index()];
@@ -231,8 +240,7 @@ impl Publisher {
             sink.emit(TableId::QUOTE, origin, stock.quote().as_bytes());
         }
         if stale & view::BOOK != 0 {
-            stock.write_book(store, self.depth, &mut self.row);
-            sink.emit(TableId::BOOK, origin, self.row.as_bytes());
+            sink.emit(TableId::BOOK, origin, self.shown.refresh(stock, store).as_bytes());
         }
         if stale & view::QUEUE != 0 {
             let changed = [bids, asks].map(|stale| stale & view::QUEUE != 0);

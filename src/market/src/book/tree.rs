@@ -5,9 +5,10 @@
 //! Prices near the market skip the inner nodes, by shortcuts kept in the tree itself.
 
 use crate::PagePool;
-use crate::memory::{Slab, prefetch};
+use crate::memory::Slab;
 use std::hint::select_unpredictable;
 use std::ops::ControlFlow;
+use tickweir_schema::cpu::prefetch;
 use zerocopy::{FromBytes, IntoBytes};
 
 const DIGIT_BITS: u32 = 6;

@@ -1,15 +1,13 @@
 //! A book as rows.
 
 use super::auction::Indication;
-use super::ladder::{NO_KEY, Store, signed};
+use super::ladder::{Store, signed};
 use super::stock::Stock;
 use crate::event::{BUY, SELL};
 use foldhash::quality::FixedState;
 use std::hash::{BuildHasher, Hasher};
 use tickweir_schema::*;
-use zerocopy::{FromBytes, IntoBytes};
-
-const HEAD_WORDS: usize = size_of::<BookHead>() / 8;
+use zerocopy::IntoBytes;
 
 /// The count and sizes of an empty side.
 pub(super) const NO_QUEUE: (i32, OrderSizes) = (NULL_I32, OrderSizes::EMPTY);
@@ -82,28 +80,8 @@ impl Stock {
         }
     }
 
-    /// Fills a row laid out as [`Book::schema_at`] says, and notes how deep it reaches.
-    pub fn write_book(&mut self, store: &Store, depth: usize, row: &mut [i64]) {
-        let (head, levels) = row.split_at_mut(HEAD_WORDS);
-        head.as_mut_bytes().copy_from_slice(self.head().as_bytes());
-        let (wide, counts) = levels.split_at_mut(4 * depth);
-        let counts = <[i32]>::mut_from_bytes(counts.as_mut_bytes()).expect("words hold two each");
-        let columns = wide.chunks_exact_mut(2 * depth).zip(counts.chunks_exact_mut(depth));
-        for (side, (wide, orders)) in columns.enumerate() {
-            let (prices, qtys) = wide.split_at_mut(depth);
-            let (ladder, mut shown) = (&mut self.sides[side], 0);
-            ladder.visit(&store.nodes, depth, |rank, key, level| {
-                (prices[rank], qtys[rank]) = (key.abs(), level.qty);
-                (orders[rank], shown) = (level.orders as i32, rank + 1);
-            });
-            ladder.horizon = if shown == depth { signed(side, prices[depth - 1]) } else { NO_KEY };
-            for rank in shown..depth {
-                (prices[rank], qtys[rank], orders[rank]) = (Money::NULL.0, NULL_I64, NULL_I32);
-            }
-        }
-    }
-
-    fn head(&self) -> BookHead {
+    #[inline]
+    pub fn head(&self) -> BookHead {
         let ([bids, asks], trading) = (&self.sides, &self.trading);
         BookHead {
             time: self.time,

@@ -3,10 +3,11 @@
 mod rule;
 
 use crate::event::{BUY, Fill, SELL};
-use crate::memory::{GROUP, prefetch};
+use crate::memory::GROUP;
 use crate::windows::{Closed, Step, Windows};
 use crate::{Event, Settings};
 pub use rule::FlowRule;
+use tickweir_schema::cpu::prefetch_all;
 use tickweir_schema::*;
 use zerocopy::{FromZeros, IntoBytes};
 
@@ -54,10 +55,13 @@ impl Flows {
     fn prefetch(&self, tick: &Tick, sink: &impl Sink) {
         // The null symbol's lines stand in for a branch that could not be predicted.
         let sym = SymbolId(tick.sym.0 * u32::from(tick.kind == Kind::TRADE));
-        let Totals(flow) = &self.stocks[sym.index()];
-        prefetch(flow);
-        prefetch(&flow.buy_count);
+        self.expect(sym);
         sink.expect(TableId::FLOW, sym);
+    }
+
+    #[inline(always)]
+    pub fn expect(&self, sym: SymbolId) {
+        prefetch_all(&self.stocks[sym.index()]);
     }
 
     #[inline(always)]

@@ -5,10 +5,11 @@
 //! bucket there. A bucket is one cache line, searched all at once, so a look-up has no branch that
 //! is hard to predict.
 
-use super::{PagePool, Slab, prefetch};
+use super::{PagePool, Slab};
 use foldhash::fast::RandomState;
 use std::hash::{BuildHasher, Hash};
 use std::hint::select_unpredictable;
+use tickweir_schema::cpu::prefetch;
 use wide::u32x8;
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
 

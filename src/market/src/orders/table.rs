@@ -9,7 +9,8 @@
 use super::order::{Order, OrderKey};
 use crate::Settings;
 use crate::lanes::Lanes;
-use crate::memory::{HashTable, Keyed, PagePool, Reserved, Slab, prefetch};
+use crate::memory::{HashTable, Keyed, PagePool, Reserved, Slab};
+use tickweir_schema::cpu::{prefetch, prefetch_all};
 
 const BLOCK_SLOTS: u64 = 512;
 /// A lane earns a block with this many new orders, so blocks are an eighth full or better.
@@ -166,7 +167,10 @@ impl Lane {
         self.frontier += steps;
         let end = self.frontier.min(self.base + self.listings.capacity() as u64);
         for position in self.frontier - steps..end {
-            self.list(position, blocks.allocate());
+            let block = blocks.allocate();
+            self.list(position, block);
+            // In one sweep its lines cost a tenth of what they would one by one.
+            prefetch_all(&blocks[block]);
         }
         // Only a feed with adds says when orders finish. One more than it opened catches up a jump.
         for _ in 0..=steps {

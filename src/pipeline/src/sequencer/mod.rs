@@ -4,7 +4,6 @@
 
 mod lane;
 mod seen;
-mod usual;
 
 use crate::config::SequencingSettings;
 use crate::meter::{Counter, Meter};
@@ -15,7 +14,8 @@ use seen::{Seen, Verdict};
 use std::fmt::Display;
 use std::sync::Arc;
 use tickweir_client::Sequencing;
-use tickweir_market::{Event, prefetch};
+use tickweir_market::Event;
+use tickweir_schema::cpu::prefetch;
 use tickweir_schema::*;
 use zerocopy::{FromBytes, IntoBytes};
 
@@ -198,7 +198,7 @@ impl Sequencer {
             return None;
         }
         let events = &mut out.shards[lane.shard];
-        let is_usual = usual::is_usual(tick);
+        let is_usual = tick.is_usual();
         events.push(self.blank);
         let event = events.last_mut()?;
         event.tick = *tick;

@@ -8,7 +8,7 @@ use super::{Control, resume, tables};
 use crate::cores::Cores;
 use crate::day::{Day, Setting};
 use crate::error::{Result, refuse};
-use crate::meter::{Counter, Meter};
+use crate::meter::Counter;
 use crate::recorder::Recorder;
 use crate::stages::{BATCH, Idler};
 use crate::{Config, Pipeline, Summary, Wait};
@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use tickweir_client::writer::{Claim, Inlets, Publisher};
 use tickweir_client::{Every, WriterState};
-use tickweir_journal::{DayJournal, JournalError, Record, Store};
+use tickweir_journal::{DayJournal, InputRing, JournalError, Reader, Record, Store};
 use tickweir_schema::Timestamp;
 
 /// Timers come at every check for this many checks after input, then at every tenth.
@@ -153,8 +153,7 @@ impl Live<'_> {
             let same = resume::check_recipe(pipeline, &journal, journal.open()?.start(), advice);
             let is_empty = || {
                 Ok::<_, crate::Error>(
-                    !journal.has_rows()?
-                        && !tickweir_journal::InputRing::has_unwritten(&self.claim),
+                    !journal.has_rows()? && !InputRing::has_unwritten(&self.claim),
                 )
             };
             if same.is_ok() || !is_empty()? {
@@ -166,56 +165,52 @@ impl Live<'_> {
         Ok(store.create(date, &resume::day_start(pipeline, 0))?)
     }
 
-    /// `None` if a stop came during recovery.
-    fn open_day(&mut self, lineage: Option<u64>) -> Result<Option<Today>> {
-        let (pipeline, meter) = (self.pipeline, Arc::<Meter>::default());
-        let (mut journal, mut reopened) = (None, None);
-        if let Some(store) = &self.store {
-            let chosen = journal.insert(self.choose_journal(store)?);
-            reopened = Some(resume::reopen(
-                pipeline,
-                &self.claim,
-                store,
-                chosen,
-                lineage,
-                meter.journal.clone(),
-            )?);
-        }
-        let lineage =
-            reopened.as_ref().map_or_else(|| fastrand::u64(1..), |reopened| reopened.lineage);
-        let date = journal.as_ref().map_or_else(|| self.next_date(), |journal| journal.date);
+    fn start_day(&mut self, date: Date) -> Result<Day> {
+        let (pipeline, blueprint) = (self.pipeline, self.pipeline.blueprint.clone());
         let reserved = reserved_bytes(&pipeline.config);
-        if Claim::check_room(pipeline.shm_bytes()? - reserved).is_err() {
+        let has_input_ring = self.claim.instance().path(InputRing::PART).exists();
+        let spare = if has_input_ring { 0 } else { reserved - Inlets::BYTES };
+        if Claim::check_room(pipeline.shm_bytes()? - reserved + spare).is_err() {
             self.previous = None;
         }
-        let publisher =
-            Some(pipeline.publisher(&self.claim, &pipeline.blueprint, date, lineage, reserved)?);
-        if let Some(((publisher, _), journal)) = publisher.as_ref().zip(journal.as_ref()) {
-            publisher.set_journal(journal.id()?);
-        }
-        let blueprint = pipeline.blueprint.clone();
-        let mut day = Day::start(Setting {
-            date,
-            blueprint,
-            cores: &self.cores,
-            publisher,
-            output: None,
-            meter,
-        })?;
+        let publisher = Some(pipeline.publisher(&self.claim, &blueprint, date, reserved, spare)?);
+        let (cores, meter) = (&self.cores, Arc::default());
+        Day::start(Setting { date, blueprint, cores, publisher, output: None, meter })
+    }
 
-        let mut has_rows = false;
-        if let Some((journal, reopened)) = journal.as_ref().zip(reopened) {
+    /// Applies the rest of the journal, and says whether that was done before a stop came.
+    fn recover(&self, day: &mut Day, reader: &mut Reader) -> Result<bool> {
+        while day.recover_batch(reader)? {
+            if self.control.is_stopping() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// `None` if a stop came during recovery.
+    fn open_day(&mut self, known_lineage: Option<u64>) -> Result<Option<Today>> {
+        let journal = self.store.as_ref().map(|store| self.choose_journal(store)).transpose()?;
+        let date = journal.as_ref().map_or_else(|| self.next_date(), |journal| journal.date);
+        let (pipeline, mut day) = (self.pipeline, self.start_day(date)?);
+        let (mut lineage, mut has_rows) = (fastrand::u64(1..), false);
+        if let Some((store, journal)) = self.store.as_ref().zip(journal.as_ref()) {
+            // The file is read once: its replay finds the end from which the input ring goes on.
             let mut reader = journal.open()?;
-            while day.recover_batch(&mut reader)? {
-                if self.control.is_stopping() {
-                    return Ok(None);
-                }
+            if !self.recover(&mut day, &mut reader)? {
+                return Ok(None);
+            }
+            let (claim, end, progress) = (&self.claim, reader.end(), day.meter.journal.clone());
+            let reopened =
+                resume::reopen(pipeline, claim, store, journal, end, known_lineage, progress)?;
+            if !self.recover(&mut day, &mut reader)? {
+                return Ok(None);
             }
             has_rows = journal.has_rows()?;
             if has_rows {
                 tracing::info!("recovered {} inputs of {journal}", day.inputs());
             }
-            day.recorder = Recorder::Writing(reopened.writer);
+            (day.recorder, lineage) = (Recorder::Writing(reopened.writer), reopened.lineage);
         }
         self.intake.inlets.recover(if journal.is_some() { day.recorder.position() } else { 0 });
         if !has_rows && !day.has_ended() {
@@ -226,7 +221,8 @@ impl Live<'_> {
                 None => tables::open_day(&mut day, &pipeline.config, loaded)?,
             }
         }
-        day.reveal(pipeline.config.shm_mode)?;
+        let journal_id = journal.as_ref().map(DayJournal::id).transpose()?;
+        day.reveal(pipeline.config.shm_mode, lineage, journal_id)?;
         self.previous = None;
         Ok(Some(Today { day, journal, lineage, has_rows }))
     }
@@ -262,7 +258,7 @@ impl Live<'_> {
     }
 
     fn has_segments(&self) -> bool {
-        let input = self.claim.instance().path(tickweir_journal::InputRing::PART);
+        let input = self.claim.instance().path(InputRing::PART);
         self.claim.is_current()
             && self.intake.inlets.is_current()
             && (self.store.is_none() || input.exists())

@@ -72,10 +72,8 @@ impl<'a> Playback<'a> {
         meter: Arc<Meter>,
     ) -> Result<Day> {
         let lineage = lineage.unwrap_or_else(|| fastrand::u64(1..));
-        let publisher = self
-            .claim
-            .as_ref()
-            .map(|claim| self.pipeline.publisher(claim, &blueprint, date, lineage, 0));
+        let publisher =
+            self.claim.as_ref().map(|claim| self.pipeline.publisher(claim, &blueprint, date, 0, 0));
         let (cores, output) = (&self.cores, self.output);
         let day = Day::start(Setting {
             date,
@@ -85,7 +83,7 @@ impl<'a> Playback<'a> {
             output,
             meter,
         })?;
-        day.reveal(self.pipeline.config.shm_mode)?;
+        day.reveal(self.pipeline.config.shm_mode, lineage, None)?;
         self.control.ready.store(true, Relaxed);
         (self.previous, self.pacer) = (None, self.speed.map(Pacer::new));
         self.pinned = Some(self.cores.pin(0)?);

@@ -3,7 +3,7 @@
 use crate::blueprint::Blueprint;
 use crate::day::{Day, Timing};
 use crate::error::Result;
-use tickweir_client::writer::{Inlets, Pushed};
+use tickweir_client::writer::{Inlets, Pushed, PushedRow};
 use tickweir_client::{Sequencing, monotonic_ns};
 use tickweir_journal::Record;
 use tickweir_schema::*;
@@ -62,11 +62,21 @@ impl Intake {
     pub fn take_batch(&mut self, day: &mut Day) -> Result<()> {
         let mut timing = None;
         while let Some(pushed) = self.inlets.read() {
-            if pushed.sent_at != 0 && timing.is_none() {
-                timing = Some(Timing { sent_at: pushed.sent_at, arrived_at: monotonic_ns() });
-            }
-            let is_tick = pushed.fingerprint == self.tick_fingerprint;
-            if is_tick && let Some(tick) = NamedTick::of(&pushed) {
+            let tick = match pushed {
+                Pushed::Tick { tick, name, sequencing } => NamedTick::new(tick, name, sequencing),
+                Pushed::Row(row) => {
+                    if row.sent_at != 0 && timing.is_none() {
+                        timing = Some(Timing { sent_at: row.sent_at, arrived_at: monotonic_ns() });
+                    }
+                    if row.fingerprint != self.tick_fingerprint {
+                        submit_ticks(&mut self.ticks, day);
+                        submit_row(&self.tables, row, day);
+                        if day.is_batch_full() { break } else { continue }
+                    }
+                    NamedTick::of(&row)
+                }
+            };
+            if let Some(tick) = tick {
                 self.ticks.push(tick);
                 if self.ticks.len() < TICKS_AT_ONCE {
                     continue;
@@ -74,10 +84,7 @@ impl Intake {
                 submit_ticks(&mut self.ticks, day);
             } else {
                 submit_ticks(&mut self.ticks, day);
-                match is_tick {
-                    true => day.reject(&malformed(Tick::TABLE)),
-                    false => submit_row(&self.tables, pushed, day),
-                }
+                day.reject(&malformed(Tick::TABLE));
             }
             if day.is_batch_full() {
                 break;
@@ -104,10 +111,14 @@ struct NamedTick {
 
 impl NamedTick {
     #[inline(always)]
-    fn of(pushed: &Pushed) -> Option<Self> {
-        let (tick, name) = Tick::ref_from_prefix(pushed.body).ok()?;
-        let name = *Name::ref_from_bytes(name).ok()?;
-        Some(Self { tick: *tick, name, sequencing: pushed.sequencing?, sym: None })
+    fn new(tick: Tick, name: Name, sequencing: Option<Sequencing>) -> Option<Self> {
+        Some(Self { tick, name, sequencing: sequencing?, sym: None })
+    }
+
+    #[inline(always)]
+    fn of(row: &PushedRow) -> Option<Self> {
+        let (tick, name) = Tick::ref_from_prefix(row.body).ok()?;
+        Self::new(*tick, *Name::ref_from_bytes(name).ok()?, row.sequencing)
     }
 }
 
@@ -131,7 +142,11 @@ fn submit_ticks(ticks: &mut Vec<NamedTick>, day: &mut Day) {
 }
 
 #[inline(never)]
-fn submit_row(tables: &[InputTable], Pushed { fingerprint, body, .. }: Pushed, day: &mut Day) {
+fn submit_row(
+    tables: &[InputTable],
+    PushedRow { fingerprint, body, .. }: PushedRow,
+    day: &mut Day,
+) {
     let Some(table) = tables.iter().find(|table| table.fingerprint == fingerprint) else {
         let detail = format_args!(
             "no input table has schema {fingerprint:08x}; the producer must connect again"

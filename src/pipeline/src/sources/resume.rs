@@ -5,9 +5,10 @@ use crate::error::{Result, refuse};
 use crate::{Config, Control, Pipeline, Placement, Recipe, Threads};
 use jiff::ToSpan;
 use jiff::civil::Date;
+use std::path::Path;
 use std::sync::Arc;
 use tickweir_client::writer::Claim;
-use tickweir_journal::{DayJournal, DayStart, InputRing, Progress, Store, Writer};
+use tickweir_journal::{DayJournal, DayStart, End, InputRing, Progress, Store, Writer};
 
 pub(super) fn day_start(pipeline: &Pipeline, files: u32) -> DayStart {
     DayStart {
@@ -90,17 +91,17 @@ pub(super) struct Reopened {
     pub lineage: u64,
 }
 
-/// Cuts a torn tail, and appends what the input ring held when the last process died. `lineage` is
+/// Cuts what is torn after `end`, and appends what the input ring held when the last process died. `lineage` is
 /// that of the rows published so far, if this process knows that they are all in the journal.
 pub(super) fn reopen(
     pipeline: &Pipeline,
     claim: &Claim,
     store: &Store,
     journal: &DayJournal,
+    end: End,
     lineage: Option<u64>,
     progress: Arc<Progress>,
 ) -> Result<Reopened> {
-    let end = journal.open()?.skip_to_end()?;
     if let Some(torn) = store.cut(journal, &end)? {
         tracing::warn!("{torn}");
     }
@@ -140,8 +141,15 @@ pub(super) fn reopen(
 pub(super) fn apply_retention(pipeline: &Pipeline, store: &Store, today: Date) -> Result<()> {
     let Some(days) = pipeline.config.journal.retain_days else { return Ok(()) };
     let oldest = today.saturating_sub(i32::from(days.get()).days());
+    let data_dir = pipeline.config.data_dir_or_default()?;
     for day in store.days()?.iter().filter(|day| day.date < oldest) {
-        if day.is_ended()? && !awaits_sealing(&pipeline.config, day)? {
+        if !day.is_ended()? || awaits_sealing(&data_dir, day)? {
+            continue;
+        }
+        if let Some(memo) = tickweir_jetstream::awaited_by_bridge(&data_dir, day) {
+            let advice = format_args!("if that is retired, delete {}", memo.display());
+            tracing::warn!("keeping the journal of {day} for a bridge; {advice}");
+        } else {
             store.remove(day)?;
             tracing::info!("deleted the journal of {day}, which is older than `retain_days`");
         }
@@ -150,8 +158,8 @@ pub(super) fn apply_retention(pipeline: &Pipeline, store: &Store, today: Date) -
 }
 
 /// Whether the data directory has a history, and that has not sealed this journal yet.
-fn awaits_sealing(config: &Config, day: &DayJournal) -> Result<bool> {
-    let history = config.data_dir_or_default()?.join("history");
+fn awaits_sealing(data_dir: &Path, day: &DayJournal) -> Result<bool> {
+    let history = data_dir.join("history");
     let length = day.file().metadata().map_or(0, |file| file.len());
     let marker = format!(".sealed/{}.{:016x}.{length}", day.date, day.open()?.end().id);
     Ok(history.is_dir() && !history.join(marker).exists())

@@ -35,12 +35,28 @@ struct Queue {
     entry_bytes: usize,
     entries: Vec<u8>,
     read: usize,
+    /// How many entries from `read` on the engines have been told to expect.
+    announced: usize,
 }
 
 impl Queue {
     #[inline]
     fn first(&self) -> Option<(Origin, &[u8])> {
         Origin::read_from_prefix(self.entries.get(self.read..self.read + self.entry_bytes)?).ok()
+    }
+
+    /// Call before each row is passed on.
+    #[inline]
+    fn announce(&mut self, engines: &Engines) {
+        if self.announced == 0 {
+            let ahead = &self.entries[self.read + size_of::<Origin>()..];
+            // The last row has no origin after it to make up a whole chunk.
+            let size = self.entry_bytes.min(ahead.len());
+            let rows = ahead[..ahead.len().min(Engines::LOOKAHEAD * size)].chunks_exact(size);
+            self.announced = rows.len();
+            engines.expect(self.table, rows);
+        }
+        self.announced -= 1;
     }
 
     /// Orders queues by their first rows. `index`, the queue's own, is in the lowest 16 bits.
@@ -128,6 +144,7 @@ impl Merge {
                         entry_bytes,
                         entries: Vec::new(),
                         read: 0,
+                        announced: 0,
                     }
                 })
             });
@@ -197,6 +214,7 @@ impl Merge {
             {
                 let index = usize::from(turn as u16);
                 let queue = &mut queues[index];
+                queue.announce(engines);
                 if let Some((origin, row)) = queue.first() {
                     tee.deliver(queue.table, queue.ring, row);
                     engines.on_row(queue.table, &origin, row, symbols, &mut tee);

@@ -86,6 +86,10 @@ impl Worker {
             }
         };
         if !events.is_empty() {
+            // A lone tick has no neighbours whose cache misses could overlap its own.
+            if let ([event], Some(stage)) = (&*events, &self.per_stock) {
+                stage.expect_to_advance(event);
+            }
             if let Some(stage) = &mut self.reconstruction {
                 stage.advance(events, &mut self.outlet);
                 lap(StageName::Reconstruction);
@@ -129,6 +133,9 @@ impl Worker {
 
     #[inline]
     fn record(&mut self, events: &[Event]) {
+        if let ([event], Some(stage)) = (events, &self.per_stock) {
+            stage.expect_to_record(event);
+        }
         if let Some(stage) = &mut self.reconstruction {
             stage.record(events, &mut self.outlet);
         }

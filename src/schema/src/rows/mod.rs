@@ -5,6 +5,7 @@ mod flow;
 mod orders;
 mod rejected;
 mod tick;
+mod usual;
 
 pub use book::{Auction, Book, BookHead, OrderSizes, Queue, Quote};
 pub use flow::{Flow, OrderFill};

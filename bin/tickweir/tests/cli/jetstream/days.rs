@@ -60,6 +60,31 @@ fn past_days_keep_their_dates_and_are_taken_only_on_request() {
 }
 
 #[test]
+fn retention_keeps_the_journals_that_a_bridge_has_not_published() {
+    let Some(rig) = Rig::new() else { return };
+    let bridge = rig.section("bridge") + "from = '2024-01-02'";
+    rig.origin.configure(&format!("journal.retain_days = 1\n{bridge}"));
+    let journal = |date: &str| {
+        rig.origin.output(&format!("simulate --events 500 --date {date} --out {date}"));
+        rig.origin.output(&format!("replay {date} --data-dir data @"));
+    };
+    let kept_after_a_start = || {
+        let origin = rig.origin.run();
+        rig.origin.output("end-day @");
+        origin.stop();
+        let list = rig.origin.output("journal list data");
+        ["2024-01-02", "2024-01-03"].map(|date| list.contains(date))
+    };
+    journal("2024-01-02");
+    rig.bridge_once();
+    journal("2024-01-03");
+    assert_eq!(kept_after_a_start(), [false, true]);
+    assert!(rig.origin.read("run.err").contains("keeping the journal of 2024-01-03"));
+    rig.bridge_once();
+    assert_eq!(kept_after_a_start(), [false, false]);
+}
+
+#[test]
 fn a_day_that_is_ended_downstream_stays_ended() {
     let Some(rig) = Rig::new() else { return };
     let (host, _origin, _bridge) = (rig.downstream(""), rig.origin.run(), rig.bridge());

@@ -1,28 +1,19 @@
 //! Runs of ticks, packed small, in memory or in a temporary file.
 //!
-//! A tick is stored as its eight words XORed with the previous tick's: four bits a word say how
-//! many low bytes are not zero, and only those follow. That takes about a third of the space. The
-//! file has no name and dies with the process, so the format needs no version.
+//! The file has no name and dies with the process, so the format needs no version.
 
-use crate::cpu::tuned;
 use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use tickweir_schema::Tick;
-use zerocopy::transmute;
+use tickweir_schema::cpu::tuned;
+use tickweir_schema::packing::{pack, room, unpack};
+use zerocopy::IntoBytes;
 
-/// The lengths and the words. Whole words are loaded and stored, even where fewer bytes count.
-const MAX_RECORD: usize = 4 + 64;
+const MAX_RECORD: usize = room(size_of::<Tick>());
 const WRITE_BYTES: usize = 1 << 20;
-
-/// Turned so that the sign bit, which marks a null, is low.
-#[inline(always)]
-fn words(tick: Tick) -> [u64; 8] {
-    let words: [u64; 8] = transmute!(tick);
-    words.map(|word| word.rotate_left(1))
-}
 
 pub(super) struct Spool {
     dir: PathBuf,
@@ -65,16 +56,16 @@ impl Spool {
 
     pub fn append(&mut self, run: &mut Run, ticks: &[Tick]) -> io::Result<()> {
         let start = self.written + self.tail.len() as u64;
-        let mut previous = words(run.last);
+        let mut previous = &run.last;
         let mut packed = [0; 64 * MAX_RECORD];
         for ticks in ticks.chunks(64) {
             let len = tuned(
                 #[inline(always)]
                 || {
                     let mut len = 0;
-                    for &tick in ticks {
-                        let record = packed[len..].first_chunk_mut().expect("room for 64 records");
-                        len += pack(words(tick), &mut previous, record);
+                    for tick in ticks {
+                        len += pack(tick.as_bytes(), previous.as_bytes(), &mut packed[len..]);
+                        previous = tick;
                     }
                     len
                 },
@@ -86,7 +77,7 @@ impl Spool {
                 self.write_tail()?;
             }
         }
-        run.last = ticks.last().copied().unwrap_or(run.last);
+        run.last = *previous;
         let end = self.written + self.tail.len() as u64;
         match run.extents.last_mut() {
             Some(last) if last.end == start => last.end = end,
@@ -117,37 +108,6 @@ impl Spool {
     }
 }
 
-#[inline(always)]
-fn pack(words: [u64; 8], previous: &mut [u64; 8], record: &mut [u8; MAX_RECORD]) -> usize {
-    let (mut lengths, mut at) = (0, 4);
-    for (index, word) in words.into_iter().enumerate() {
-        let change = word ^ std::mem::replace(&mut previous[index], word);
-        let len = (71 - change.leading_zeros()) / 8;
-        record[at..at + 8].copy_from_slice(&change.to_le_bytes());
-        lengths |= len << (4 * index);
-        at += len as usize;
-    }
-    record[..4].copy_from_slice(&lengths.to_le_bytes());
-    at
-}
-
-#[inline(always)]
-fn unpack(record: &[u8; MAX_RECORD], tick: &mut Tick) -> usize {
-    const MASKS: [u64; 9] =
-        [0, !0 >> 56, !0 >> 48, !0 >> 40, !0 >> 32, !0 >> 24, !0 >> 16, !0 >> 8, !0];
-    let lengths = u32::from_le_bytes([record[0], record[1], record[2], record[3]]);
-    let mut words: [u64; 8] = transmute!(*tick);
-    let mut at = 4;
-    for (index, word) in words.iter_mut().enumerate() {
-        let len = (lengths as usize >> (4 * index) & 15).min(8);
-        let bytes = record[at..].first_chunk().expect("eight words fit a record");
-        *word ^= (u64::from_le_bytes(*bytes) & MASKS[len]).rotate_right(1);
-        at += len;
-    }
-    *tick = transmute!(words);
-    at
-}
-
 /// A place in a run.
 pub(super) struct Cursor {
     /// The tick that [`Cursor::advance`] last reached.
@@ -176,8 +136,9 @@ impl Cursor {
                 return Ok(false);
             }
         }
-        let record = self.buffer[self.unread.start..].first_chunk().expect("the buffer has slack");
-        self.unread.start += unpack(record, &mut self.tick);
+        let (packed, previous) = (&self.buffer[self.unread.start..], self.tick);
+        let len = unpack(packed, previous.as_bytes(), self.tick.as_mut_bytes());
+        self.unread.start += len.expect("the buffer has slack");
         Ok(true)
     }
 

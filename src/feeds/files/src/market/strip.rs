@@ -7,9 +7,9 @@ use super::codes::Codes;
 use super::config::{Event, Field, Holds};
 use super::decode::Decoder;
 use super::security::Security;
-use crate::cpu::tuned;
 use crate::read::{Cell, Cells, Clock, Day, Problem, UNDATED};
 use std::ops::Range;
+use tickweir_schema::cpu::tuned;
 use tickweir_schema::{Exchange, NULL_I64, Side};
 
 /// The strip and its text stay in the first-level cache.

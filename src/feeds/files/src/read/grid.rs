@@ -6,11 +6,11 @@
 
 use super::cell::{Cell, Cells, Text, trim};
 use super::header::Header;
-use crate::cpu::tuned;
 use crate::error::BadRow;
 use memchr::{memchr, memchr_iter, memrchr2};
 use std::mem::take;
 use std::ops::Range;
+use tickweir_schema::cpu::tuned;
 use wide::u8x16;
 
 /// Room after the text, so that whole blocks and words can be loaded up to its end.

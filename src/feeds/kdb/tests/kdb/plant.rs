@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use tickweir_client::writer::{Claim, Inlets, Publisher, RingWriter};
+use tickweir_client::writer::{Claim, Inlets, Publisher, Pushed, RingWriter};
 use tickweir_client::{Catalog, Instance, TableSpec, WriterState};
 use tickweir_kdb::log::{Derived, Journal, Journals, Step};
 use tickweir_kdb::{Error, KdbConfig, Server};
@@ -97,7 +97,7 @@ impl Pipeline {
             |schema| TableSpec { schema, rings: 1, slots: SLOTS, latest: false, input: true };
         let (zone, tables) = ("Asia/Shanghai".to_owned(), schemas().map(spec).into());
         let catalog = Catalog { zone, max_symbols: 100, tables, ..Catalog::default() };
-        let publisher = Publisher::create(claim, catalog, day, day.into()).unwrap();
+        let publisher = Publisher::create(claim, catalog, day, 0).unwrap();
         let rings = (0..3).map(|table| publisher.ring(table, 0).unwrap()).collect();
         (publisher, rings)
     }
@@ -105,7 +105,7 @@ impl Pipeline {
     fn take_pushed_rows(&mut self, schemas: &[(u32, Schema)]) {
         self.publisher.beat();
         while self.inlets.select() {
-            let pushed = self.inlets.read().unwrap();
+            let Some(Pushed::Row(pushed)) = self.inlets.read() else { panic!("no row") };
             let table = schemas.iter().position(|known| known.0 == pushed.fingerprint).unwrap();
             let (row, name) = pushed.body.split_at(schemas[table].1.row_size);
             let (mut row, name) = (row.to_vec(), Name::read_from_bytes(name).unwrap());
@@ -148,7 +148,7 @@ impl Pipeline {
         self.day += 1;
         (self.publisher, self.rings) = Self::open_day(&self.claim, self.day);
         self.publish_trades("B", trades);
-        self.publisher.reveal(0o600).unwrap();
+        self.publisher.reveal(0o600, self.day.into(), None).unwrap();
     }
 }
 
@@ -178,7 +178,7 @@ impl Plant {
         let inlets = Inlets::open(&claim, 0o600).unwrap();
         let (day, (days, rejected, swallowing)) = (20240822, Default::default());
         let (publisher, rings) = Pipeline::open_day(&claim, day);
-        publisher.reveal(0o600).unwrap();
+        publisher.reveal(0o600, day.into(), None).unwrap();
         let pipeline =
             Pipeline { claim, inlets, publisher, rings, day, days, rejected, swallowing };
         let pipeline = Arc::new(Mutex::new(pipeline));

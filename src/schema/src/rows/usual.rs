@@ -1,31 +1,36 @@
 //! A quick test for ticks that need no normalizing.
 
-use tickweir_schema::*;
+use crate::*;
 
-/// Whether [`Tick::normalize`] would pass `tick` unchanged, its symbol and channel being known to be
-/// good. It may say no wrongly. It has no branch, because the next tick's kind and side cannot be
-/// predicted.
-#[inline(always)]
-pub(super) fn is_usual(tick: &Tick) -> bool {
-    let within = |value: i64, first: i64, last: i64| {
-        value.wrapping_sub(first) as u64 <= (last - first) as u64
-    };
-    let Tick { price, buy_order, sell_order, kind, side, order_type, .. } = *tick;
-    // So low a price cannot overflow an amount.
-    let priced = within(price.0, 1, u32::MAX.into());
-    let untyped = order_type == OrderType::NULL;
-    let one_sided = ((side == Side::BUY) & (buy_order >= 0) & (sell_order == NULL_I64))
-        | ((side == Side::SELL) & (sell_order >= 0) & (buy_order == NULL_I64));
-    let trade =
-        (kind == Kind::TRADE) & priced & untyped & side.is_known() & (buy_order | sell_order >= 0);
-    let add = (kind == Kind::ADD) & priced & one_sided & (order_type == OrderType::LIMIT);
-    let cancel = (kind == Kind::CANCEL) & price.is_null() & one_sided & untyped;
-    (trade | add | cancel)
-        & within(tick.time.0, 0, Tick::MAX_TIME.0 - 1)
-        & within(tick.qty, 1, Tick::MAX_QTY)
-        & (within(tick.seq, 0, Tick::MAX_SEQ) | (tick.seq == NULL_I64))
-        & (tick.phase == Phase::NULL)
-        & (tick.reserved == [0; 2])
+impl Tick {
+    /// Whether [`Tick::normalize`] would pass it unchanged, its symbol and channel being known to be
+    /// good. It may say no wrongly. It has no branch, because the next tick's kind and side cannot be
+    /// predicted.
+    #[inline(always)]
+    pub fn is_usual(&self) -> bool {
+        let within = |value: i64, first: i64, last: i64| {
+            value.wrapping_sub(first) as u64 <= (last - first) as u64
+        };
+        let Tick { price, buy_order, sell_order, kind, side, order_type, .. } = *self;
+        // So low a price cannot overflow an amount.
+        let priced = within(price.0, 1, u32::MAX.into());
+        let untyped = order_type == OrderType::NULL;
+        let one_sided = ((side == Side::BUY) & (buy_order >= 0) & (sell_order == NULL_I64))
+            | ((side == Side::SELL) & (sell_order >= 0) & (buy_order == NULL_I64));
+        let trade = (kind == Kind::TRADE)
+            & priced
+            & untyped
+            & side.is_known()
+            & (buy_order | sell_order >= 0);
+        let add = (kind == Kind::ADD) & priced & one_sided & (order_type == OrderType::LIMIT);
+        let cancel = (kind == Kind::CANCEL) & price.is_null() & one_sided & untyped;
+        (trade | add | cancel)
+            & within(self.time.0, 0, Tick::MAX_TIME.0 - 1)
+            & within(self.qty, 1, Tick::MAX_QTY)
+            & (within(self.seq, 0, Tick::MAX_SEQ) | (self.seq == NULL_I64))
+            & (self.phase == Phase::NULL)
+            & (self.reserved == [0; 2])
+    }
 }
 
 #[cfg(test)]
@@ -69,7 +74,7 @@ mod tests {
                 phase,
                 ..Tick::NULL
             };
-            if is_usual(&tick) {
+            if tick.is_usual() {
                 let mut normalized = tick;
                 assert_eq!((normalized.normalize(), normalized), (Ok(()), tick));
                 usual += 1;

@@ -1,4 +1,4 @@
-//! Once keys and windows have reached their size, no row allocates.
+//! What holds for every kind of engine.
 
 use crate::model::{COLUMNS, select_aggregates, select_all};
 use crate::rig::{Rig, UNLANED};
@@ -8,8 +8,7 @@ use tickweir_testkit::{CountingAllocator, allocations};
 #[global_allocator]
 static ALLOCATOR: CountingAllocator = CountingAllocator;
 
-#[test]
-fn no_engine_allocates_per_row() {
+fn every_engine() -> impl Iterator<Item = String> {
     let (aggregates, plain) = (select_aggregates(), "select = 'x'");
     let moving = select_all(|name, before, after| format!("m{name}({before}, 9{after})"));
     let series = "select = ['tmstd(time, x, 9)', 'msumTopN(x, y, 9, 3)', 't3(x, 3)', 'sma(x, 3)', 'segmentby(cumsum, x, y)', 'cumstd(x)']";
@@ -30,12 +29,46 @@ fn no_engine_allocates_per_row() {
         format!("kind = 'left_semi_join'\n{plain}"),
         format!("kind = 'lookup_join'\n{plain}"),
     ];
-    for settings in engines {
-        let settings = format!("by = 'sym'\n{settings}");
-        let (mut rig, inputs) = match settings.contains("_join") {
-            true => (Rig::joining(COLUMNS, COLUMNS, &settings), vec!["l", "r"]),
-            false => (Rig::single(COLUMNS, &settings), vec!["t"]),
-        };
+    engines.into_iter().map(|settings| format!("by = 'sym'\n{settings}"))
+}
+
+/// With the names of its inputs.
+fn rig_of(settings: &str) -> (Rig, Vec<&'static str>) {
+    match settings.contains("_join") {
+        true => (Rig::joining(COLUMNS, COLUMNS, settings), vec!["l", "r"]),
+        false => (Rig::single(COLUMNS, settings), vec!["t"]),
+    }
+}
+
+/// Prefetching starts at a few hundred keys.
+#[test]
+fn announcing_rows_changes_no_result() {
+    for settings in every_engine() {
+        let [plain, announced] = [false, true].map(|announces| {
+            let ((mut rig, inputs), mut published) = (rig_of(&settings), Vec::new());
+            let line = |n| format!("{},K{},{},{}", n / 100, n * 7 % 300, n % 11, n % 5);
+            let rows: Vec<_> = (0..1200).map(|n| rig.encode(inputs[0], &line(n))).collect();
+            let mut sink = |_, _: &Origin, row: &[u8]| published.extend_from_slice(row);
+            for rows in rows.chunks(50) {
+                for table in Vec::from_iter(inputs.iter().map(|table| rig.id(table))) {
+                    if announces {
+                        rig.engines.expect(table, rows.concat().chunks_exact(rows[0].len()));
+                    }
+                    for row in rows {
+                        rig.engines.on_row(table, &UNLANED, row, &rig.symbols, &mut sink);
+                    }
+                }
+            }
+            published
+        });
+        assert!(!plain.is_empty() && plain == announced, "{settings}");
+    }
+}
+
+#[test]
+fn no_row_allocates_once_keys_and_windows_have_their_size() {
+    for settings in every_engine() {
+        let (mut rig, inputs) = rig_of(&settings);
         let tables: Vec<_> = inputs.iter().map(|table| rig.id(table)).collect();
         let rows: Vec<_> = (0..1200)
             .map(|n| rig.encode(inputs[0], &format!("{n},K{},{},{}", n % 3, n % 7, n % 5)))
