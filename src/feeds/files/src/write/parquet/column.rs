@@ -1,4 +1,4 @@
-//! One row group's pages of a column of whole numbers, flags, symbols or labels.
+//! One row group's pages of a column of whole numbers, money, flags, symbols or labels.
 
 use super::pack;
 use arrow_buffer::BooleanBuffer;
@@ -12,6 +12,7 @@ use parquet::file::statistics::Statistics;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 use std::io;
+use tickweir_schema::cpu::tuned;
 use tickweir_schema::{Column, ColumnType, NULL_I32, NULL_I64, SymbolId, Symbols};
 use zerocopy::FromBytes;
 
@@ -72,6 +73,7 @@ fn read<T: FromBytes>(cell: &[u8]) -> T {
     T::read_from_prefix(cell).expect("a column lies within its row").0
 }
 
+#[inline(always)]
 fn range(values: &[i64]) -> Option<(i64, i64)> {
     let first = *values.first()?;
     // Most columns that do not change much do not change at all, and this loop takes vectors.
@@ -80,7 +82,17 @@ fn range(values: &[i64]) -> Option<(i64, i64)> {
     {
         return Some((first, first));
     }
-    Some(values.iter().fold((first, first), |(min, max), &value| (min.min(value), max.max(value))))
+    let (mut min, mut max) = (first, first);
+    for &value in values {
+        (min, max) = (min.min(value), max.max(value));
+    }
+    Some((min, max))
+}
+
+/// Money as a decimal of 19 digits, which Parquet keeps in nine big-endian bytes.
+#[inline(always)]
+fn wide_decimal(units: i64) -> [u8; 9] {
+    *i128::from(units).to_be_bytes().last_chunk().expect("there are sixteen")
 }
 
 impl ColumnEncoder {
@@ -91,7 +103,7 @@ impl ColumnEncoder {
             // Numbers seldom repeat, but lie close to their neighbours.
             (I32 | I64 | Timestamp, _) | (Money, Type::INT64) => Encoding::DELTA_BINARY_PACKED,
             (Symbol | Enum(_), _) => Encoding::RLE_DICTIONARY,
-            (Bool, _) => Encoding::PLAIN,
+            (Bool | Money, _) => Encoding::PLAIN,
             _ => return None,
         };
         let (values, page, pages, compression, dictionary, places, rows, nulls, range) =
@@ -144,13 +156,10 @@ impl ColumnEncoder {
 
     fn end_page(&mut self, compressor: &mut Compressor) -> io::Result<()> {
         let rows = self.values.len();
-        let range = self.take_out_nulls();
-        match (self.encoding, self.leaf.physical_type()) {
-            (Encoding::RLE_DICTIONARY, _) => self.pack_codes(range),
-            (_, Type::INT64) => pack::deltas::<false>(&self.values, &mut self.page),
-            (_, Type::INT32) => pack::deltas::<true>(&self.values, &mut self.page),
-            _ => put_bits(&self.values, |flag| flag != 0, &mut self.page),
-        }
+        let range = tuned(
+            #[inline(always)]
+            || self.pack_page(),
+        );
         let both = [self.range, range].into_iter().flatten();
         self.range = both.reduce(|(min, max), (least, most)| (min.min(least), max.max(most)));
         self.rows += rows as u64;
@@ -169,7 +178,21 @@ impl ColumnEncoder {
         Ok(())
     }
 
+    #[inline(always)]
+    fn pack_page(&mut self) -> Option<(i64, i64)> {
+        let range = self.take_out_nulls();
+        match (self.encoding, self.leaf.physical_type()) {
+            (Encoding::RLE_DICTIONARY, _) => self.pack_codes(range),
+            (_, Type::INT64) => pack::deltas::<false>(&self.values, &mut self.page),
+            (_, Type::INT32) => pack::deltas::<true>(&self.values, &mut self.page),
+            (_, Type::BOOLEAN) => put_bits(&self.values, |flag| flag != 0, &mut self.page),
+            _ => self.values.iter().for_each(|&units| self.page.extend(wide_decimal(units))),
+        }
+        range
+    }
+
     /// Starts the page with which rows have values. Gives the least and the greatest of those.
+    #[inline(always)]
     fn take_out_nulls(&mut self) -> Option<(i64, i64)> {
         let Self { values, page, .. } = self;
         page.clear();
@@ -180,7 +203,7 @@ impl ColumnEncoder {
                 values.clear();
                 None
             }
-            Some((NULL_I64, max)) => {
+            Some((NULL_I64, _)) => {
                 pack::start_packed(values.len(), page);
                 put_bits(values, |value| value != NULL_I64, page);
                 let (values_left, mut kept) = (&mut values[..], 0);
@@ -190,7 +213,7 @@ impl ColumnEncoder {
                     kept += usize::from(value != NULL_I64);
                 }
                 values.truncate(kept);
-                values.iter().min().map(|&min| (min, max))
+                range(values)
             }
             all => {
                 pack::run(1, values.len(), 1, page);
@@ -202,6 +225,7 @@ impl ColumnEncoder {
         found
     }
 
+    #[inline(always)]
     fn pack_codes(&mut self, range: Option<(i64, i64)>) {
         let Self { values, page, dictionary, places, .. } = self;
         let Some((min, max)) = range else { return page.push(0) };
@@ -320,6 +344,10 @@ impl ColumnEncoder {
             Type::INT32 => {
                 let [min, max] = [min, max].map(|end| end.map(|n| n as i32));
                 Statistics::int32(min, max, None, nulls, false)
+            }
+            Type::FIXED_LEN_BYTE_ARRAY => {
+                let [min, max] = [min, max].map(|end| end.map(|n| wide_decimal(n).to_vec().into()));
+                Statistics::fixed_len_byte_array(min, max, None, nulls, false)
             }
             Type::BOOLEAN => {
                 let [min, max] = [min, max].map(|end| end.map(|n| n != 0));

@@ -80,16 +80,12 @@ impl ParquetFile {
             .set_compression(compression)
             .set_statistics_enabled(EnabledStatistics::Chunk)
             .set_offset_index_disabled(true);
-        for column in &schema.columns {
-            let is_result = column.kind == ColumnType::F64 && packing == Packing::Results;
+        let is_result = |kind: &ColumnType| *kind == ColumnType::F64 && packing == Packing::Results;
+        for column in schema.columns.iter().filter(|column| is_result(&column.kind)) {
             let name = || column.name.as_str().into();
-            if is_result {
-                properties =
-                    properties.set_column_statistics_enabled(name(), EnabledStatistics::None);
-            }
-            if is_result || column.kind == ColumnType::Money {
-                properties = properties.set_column_dictionary_enabled(name(), false);
-            }
+            properties = properties
+                .set_column_statistics_enabled(name(), EnabledStatistics::None)
+                .set_column_dictionary_enabled(name(), false);
         }
         let (writer, factory) =
             ArrowWriter::try_new(file, arrow.clone(), Some(properties.build()))?

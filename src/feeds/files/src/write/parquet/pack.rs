@@ -24,7 +24,7 @@ fn zigzag(value: i64, out: &mut Vec<u8>) {
 }
 
 /// Appends `width` words: each value less `base`, lowest bits first. Missing values are zeros.
-#[inline]
+#[inline(always)]
 fn pack(values: &[i64], base: i64, width: u8, out: &mut Vec<u8>) {
     if width == 0 {
         return;
@@ -45,6 +45,7 @@ fn pack(values: &[i64], base: i64, width: u8, out: &mut Vec<u8>) {
 }
 
 /// `DELTA_BINARY_PACKED`. Differences wrap at 32 bits if `NARROW`, as those of `INT32` must.
+#[inline(always)]
 pub(super) fn deltas<const NARROW: bool>(values: &[i64], out: &mut Vec<u8>) {
     [BLOCK, MINIBLOCKS, values.len()].into_iter().for_each(|size| varint(size as u64, out));
     zigzag(values.first().copied().unwrap_or(0), out);
@@ -68,6 +69,7 @@ pub(super) fn deltas<const NARROW: bool>(values: &[i64], out: &mut Vec<u8>) {
 }
 
 /// The hybrid of runs and packed bits, for codes of at most `width` bits.
+#[inline(always)]
 pub(super) fn codes(codes: &[i64], width: u8, out: &mut Vec<u8>) {
     let sole = |lane: &[i64]| {
         (lane.iter().fold(0, |bits, code| bits | (code ^ lane[0])) == 0).then_some(lane[0])
