@@ -37,7 +37,8 @@ impl Cores {
         live: bool,
         merge: bool,
     ) -> Result<Self> {
-        let (groups, shards) = (placement.threads().0, placement.shards());
+        let wants_throughput = !live && merge && allowed.len() > 1;
+        let (groups, shards) = (placement.threads(wants_throughput).0, placement.shards());
         let threads = match groups.len() {
             1 => 1,
             count => 1 + shards * (count - 2) + usize::from(merge),

@@ -46,6 +46,11 @@ impl Threads {
         Self(StageName::ALL.map(|stage| vec![stage]).into())
     }
 
+    /// The engines and the consumer beside all the rest.
+    fn pair() -> Self {
+        Self([&StageName::ALL[..4], &StageName::ALL[4..]].map(Vec::from).into())
+    }
+
     /// The sequencer, one thread for each shard's three stages, and the engines.
     fn sharded() -> Self {
         Self(
@@ -109,9 +114,13 @@ impl Placement {
         self.shards.map_or(1, |shards| shards.get().into())
     }
 
-    pub(crate) fn threads(&self) -> Threads {
-        let default = || if self.shards() == 1 { Threads::one() } else { Threads::sharded() };
-        self.threads.clone().unwrap_or_else(default)
+    /// `wants_throughput` says that latency does not matter, and that there is a core to spare.
+    pub(crate) fn threads(&self, wants_throughput: bool) -> Threads {
+        self.threads.clone().unwrap_or_else(|| match self.shards() {
+            1 if wants_throughput && self.cores.is_none() => Threads::pair(),
+            1 => Threads::one(),
+            _ => Threads::sharded(),
+        })
     }
 }
 
