@@ -146,7 +146,7 @@ fn frame(reader: &mut Reader, elapsed: Duration) -> Result<String> {
     };
     let mut flows: Vec<_> =
         rows.chunks(size_of::<Flow>()).flat_map(Flow::read_from_bytes).collect();
-    flows.sort_by_key(|flow| std::cmp::Reverse(flow.net_inflow()));
+    flows.sort_by_key(|flow| std::cmp::Reverse((flow.net_inflow(), flow.total_amount)));
     let _ = writeln!(
         text,
         "{:<16}{:>18}{:>18}{:>12}{:>12}",
