@@ -14,6 +14,9 @@ use tickweir_schema::*;
 /// From 2020-08-24 to 2023-04-07, ChiNext parked orders priced over 2% through the market.
 const PRICE_CAGE: Range<i64> = 18_498 * Timestamp::DAY..19_455 * Timestamp::DAY;
 
+/// The exchange cancels what it will of a market order within this time.
+const MATCHING: i64 = 20 * Timestamp::MILLISECOND;
+
 /// An order that is kept out of the book while its fills arrive.
 #[derive(Clone, Copy)]
 struct Incoming {
@@ -120,11 +123,15 @@ impl Stock {
         !self.is_crossed() && !self.incoming.is_some_and(|incoming| incoming.has_traded)
     }
 
-    /// Whether an incoming order must be settled before `tick`, which is not about it.
+    /// Whether an incoming order must be settled before `tick`, which is not about it or comes too
+    /// late to be part of its matching.
     #[inline]
     pub fn is_interrupted_by(&self, tick: &Tick) -> bool {
         self.incoming.is_some_and(|incoming| {
-            tick.kind == Kind::ADD || OrderKey::of(tick, incoming.side) != incoming.order
+            let has_rested = tick.time.0 - self.time.0 > MATCHING && self.has_market_remainder();
+            tick.kind == Kind::ADD
+                || OrderKey::of(tick, incoming.side) != incoming.order
+                || has_rested
         })
     }
 

@@ -52,7 +52,14 @@ fn a_market_remainder_shows_only_once_it_is_known_to_rest() {
     let mut market = opened(szse);
     market.ticks(order);
     let rows = market.ticks([szse(cancel(BUY, 4, 200))]);
-    assert_eq!(quotes(rows), [([999, 100, 1_005, 100], false)]);
+    let gone = ([999, 100, 1_005, 100], false);
+    assert_eq!(quotes(rows), [gone]);
+
+    let mut market = opened(szse);
+    market.ticks(order);
+    let later = Timestamp(order[1].time.0 + Timestamp::SECOND);
+    let rows = market.ticks([Tick { time: later, ..szse(cancel(BUY, 4, 200)) }]);
+    assert_eq!(quotes(rows), [rested[0], gone]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! A stand-in for the sequencer, a sink that keeps rows, and ticks by hand.
 
 use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use std::collections::HashMap;
 use tickweir_market::{Chain, Event, PagePool, Settings, Stage};
 use tickweir_schema::*;
@@ -167,6 +168,10 @@ pub fn days(events: u64) -> impl Strategy<Value = simulator::Settings> {
     )
 }
 
+/// `PROPTEST_RNG_SEED` chooses other days.
 pub fn cases(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, max_shrink_iters: 16, failure_persistence: None, ..Default::default() }
+    let usual = ProptestConfig::default();
+    let rng_seed =
+        if usual.rng_seed == RngSeed::Random { RngSeed::Fixed(1) } else { usual.rng_seed };
+    ProptestConfig { cases, rng_seed, max_shrink_iters: 16, failure_persistence: None, ..usual }
 }
