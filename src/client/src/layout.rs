@@ -13,7 +13,7 @@ use std::fmt;
 use tickweir_schema::{Name, Schema};
 
 /// The version of every shared-memory layout.
-pub const FORMAT: u64 = 1;
+pub const FORMAT: u64 = 2;
 pub(crate) const PART: &str = "tables";
 pub(crate) const SIGNATURE: Signature = Signature { magic: *b"TWTABLES", format: FORMAT };
 

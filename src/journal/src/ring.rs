@@ -65,15 +65,14 @@ impl InputRing {
         Ok(ring)
     }
 
-    /// The ring that an earlier process left, if it continues this journal from exactly `end`.
-    /// Then nothing that a reader saw has been lost.
-    pub fn adopt(claim: &Claim, end: &End) -> Option<Self> {
-        let ring = Self::left_behind(claim)?;
-        let (head, tail) = (ring.load(HEAD), ring.load(TAIL));
+    /// A ring that was left behind, if it continues this journal from exactly `end`. Then nothing
+    /// that a reader saw has been lost.
+    pub fn adopt(self, end: &End) -> Option<Self> {
+        let (head, tail) = (self.load(HEAD), self.load(TAIL));
         // Bytes just behind the tail are still there, so a torn batch can be written again.
-        let oldest = tail.min(head.saturating_sub(ring.capacity() / 2)).max(ring.load(FIRST));
-        let continues = ring.load(JOURNAL_ID) == end.id && (oldest..=head).contains(&end.position);
-        continues.then(|| ring.store(TAIL, end.position)).map(|()| ring)
+        let oldest = tail.min(head.saturating_sub(self.capacity() / 2)).max(self.load(FIRST));
+        let continues = self.load(JOURNAL_ID) == end.id && (oldest..=head).contains(&end.position);
+        continues.then(|| self.store(TAIL, end.position)).map(|()| self)
     }
 
     /// Whether an earlier process left inputs that are in no journal yet.
@@ -81,7 +80,8 @@ impl InputRing {
         Self::left_behind(claim).is_some_and(|ring| ring.load(HEAD) > ring.load(TAIL))
     }
 
-    fn left_behind(claim: &Claim) -> Option<Self> {
+    /// The ring of an earlier process. Once it is held, deleting its segment loses nothing.
+    pub fn left_behind(claim: &Claim) -> Option<Self> {
         let path = claim.instance().path(Self::PART);
         let segment = Segment::open(&path, Access::ReadWrite, SIGNATURE).ok()??;
         let ring = Some(segment).filter(Segment::is_ours).map(Self::over)?;

@@ -2,6 +2,7 @@
 
 use crate::support::*;
 use std::fs;
+use tickweir_pipeline::{Config, Control, Pipeline};
 
 const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
 
@@ -84,6 +85,40 @@ fn damage_in_the_middle_is_refused_with_its_place_until_it_is_cut() {
     assert!(fs::read(scene.journal()).unwrap() == bytes);
     assert!(scene.output("journal cut data").contains("kept in"));
     scene.run().stop();
+}
+
+#[test]
+fn a_replay_that_meets_damage_prints_every_row_before_it() {
+    let scene = Scene::new("placement = { threads = 'one' }");
+    scene.output("simulate --events 40000 --out files");
+    scene.output("replay files --data-dir data --print flow_60m");
+    let mut bytes = fs::read(scene.journal()).unwrap();
+    let late = bytes.len() / 10 * 7;
+    bytes[late] ^= 4;
+    fs::write(scene.journal(), bytes).unwrap();
+    let [one_thread, usual] = ["replay data --print book @", "replay data --print book"]
+        .map(|command| scene.command(command).output().unwrap());
+    assert!(!usual.status.success() && usual.stdout.len() > 100_000);
+    assert!(usual.stdout == one_thread.stdout);
+}
+
+#[test]
+fn a_stop_during_recovery_writes_what_only_the_ring_had() {
+    let scene = Scene::new("");
+    let (pipeline, mut producer) = (scene.run(), scene.producer());
+    let lengths = [1..=50, 51..=100].map(|numbers| {
+        let last = *numbers.end() as u64;
+        push_trades(&mut producer, numbers);
+        eventually("they are written", || scene.counter("journal_written") > last + 1);
+        fs::metadata(scene.journal()).unwrap().len()
+    });
+    drop((pipeline, producer));
+    fs::File::options().write(true).open(scene.journal()).unwrap().set_len(lengths[0]).unwrap();
+
+    let (config, control) = (Config::load(Some(&scene.path("config.toml"))), Control::default());
+    control.stop.store(true, std::sync::atomic::Ordering::Relaxed);
+    Pipeline::new(config.unwrap()).unwrap().run(&control).unwrap();
+    assert_eq!(scene.output("replay data --print trade").lines().count(), 1 + 100);
 }
 
 #[test]

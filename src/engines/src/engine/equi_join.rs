@@ -109,7 +109,7 @@ impl EquiJoin {
                 let words = &mut self.rows[key * self.stride..];
                 if usize::from(self.stored[key].side) == side {
                     let detail = "it repeats a stored row's keys and time; only the later is kept";
-                    intakes[side].reject(row, Reason::DUPLICATE, detail, origin, out);
+                    intakes[side].reject(row, Reason::LIMIT, detail, origin, out);
                     return self.join.save(side, row, words, out.symbols());
                 }
                 self.stored[key].is_matched = true;

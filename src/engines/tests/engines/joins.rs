@@ -134,7 +134,7 @@ fn an_equi_join_reports_a_duplicate_that_displaces_a_stored_row() {
     let mut rig = Rig::joining(columns, columns, settings);
     rig.push("l", "1,A,10 1,A,11").push("r", "1,A,20 1,A,21");
     assert_eq!(rig.take("out"), "1,A,11,20 1,A,11,21");
-    assert_eq!(rig.rejected(), ",A,duplicate");
+    assert_eq!(rig.rejected(), ",A,limit");
 }
 
 #[test]

@@ -168,8 +168,9 @@ impl Live<'_> {
     fn start_day(&mut self, date: Date) -> Result<Day> {
         let (pipeline, blueprint) = (self.pipeline, self.pipeline.blueprint.clone());
         let reserved = reserved_bytes(&pipeline.config);
-        let has_input_ring = self.claim.instance().path(InputRing::PART).exists();
-        let spare = if has_input_ring { 0 } else { reserved - Inlets::BYTES };
+        let input_ring = self.claim.instance().path(InputRing::PART).metadata();
+        let spare =
+            (reserved - Inlets::BYTES).saturating_sub(input_ring.map_or(0, |it| it.len() as _));
         if Claim::check_room(pipeline.shm_bytes()? - reserved + spare).is_err() {
             self.previous = None;
         }
@@ -192,19 +193,26 @@ impl Live<'_> {
     fn open_day(&mut self, known_lineage: Option<u64>) -> Result<Option<Today>> {
         let journal = self.store.as_ref().map(|store| self.choose_journal(store)).transpose()?;
         let date = journal.as_ref().map_or_else(|| self.next_date(), |journal| journal.date);
+        let left_ring = InputRing::left_behind(&self.claim);
         let (pipeline, mut day) = (self.pipeline, self.start_day(date)?);
         let (mut lineage, mut has_rows) = (fastrand::u64(1..), false);
         if let Some((store, journal)) = self.store.as_ref().zip(journal.as_ref()) {
             // The file is read once: its replay finds the end from which the input ring goes on.
+            // Even a stop waits for the ring to be written, since a reboot may follow.
             let mut reader = journal.open()?;
-            if !self.recover(&mut day, &mut reader)? {
-                return Ok(None);
-            }
-            let (claim, end, progress) = (&self.claim, reader.end(), day.meter.journal.clone());
-            let reopened =
-                resume::reopen(pipeline, claim, store, journal, end, known_lineage, progress)?;
-            if !self.recover(&mut day, &mut reader)? {
-                return Ok(None);
+            let is_recovered = self.recover(&mut day, &mut reader)?;
+            let (left, progress) = ((reader.skip_to_end()?, left_ring), day.meter.journal.clone());
+            let reopened = resume::reopen(
+                pipeline,
+                &self.claim,
+                store,
+                journal,
+                left,
+                known_lineage,
+                progress,
+            )?;
+            if !is_recovered || !self.recover(&mut day, &mut reader)? {
+                return Ok(reopened.writer.close(false).map(|()| None)?);
             }
             has_rows = journal.has_rows()?;
             if has_rows {

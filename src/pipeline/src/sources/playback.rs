@@ -135,6 +135,7 @@ impl<'a> Playback<'a> {
         day.commit(self.timing.take())?;
         while let Some(rest) = due.and_then(|due| due.checked_duration_since(Instant::now()))
             && !self.control.is_stopping()
+            && !day.alarm().is_raised()
         {
             std::thread::sleep(rest.min(Duration::from_millis(50)));
         }

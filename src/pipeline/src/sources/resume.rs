@@ -91,21 +91,21 @@ pub(super) struct Reopened {
     pub lineage: u64,
 }
 
-/// Cuts what is torn after `end`, and appends what the input ring held when the last process died. `lineage` is
+/// Cuts what is torn after `end`, and appends what `left_ring` held when the last process died. `lineage` is
 /// that of the rows published so far, if this process knows that they are all in the journal.
 pub(super) fn reopen(
     pipeline: &Pipeline,
     claim: &Claim,
     store: &Store,
     journal: &DayJournal,
-    end: End,
+    (end, left_ring): (End, Option<InputRing>),
     lineage: Option<u64>,
     progress: Arc<Progress>,
 ) -> Result<Reopened> {
     if let Some(torn) = store.cut(journal, &end)? {
         tracing::warn!("{torn}");
     }
-    let ring = match InputRing::adopt(claim, &end) {
+    let ring = match left_ring.and_then(|ring| ring.adopt(&end)) {
         Some(ring) => ring,
         None => {
             if InputRing::has_unwritten(claim) {

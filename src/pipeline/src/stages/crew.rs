@@ -117,10 +117,12 @@ impl Crew {
 
 impl Drop for Crew {
     fn drop(&mut self) {
-        if !self.threads.is_empty() {
+        // After an error in the input, the rows before it are still delivered. A panic may have left
+        // rings that never end.
+        if thread::panicking() {
             self.alarm.raise(Error::Refused("the pipeline has stopped".to_owned()));
-            // Whatever dropped us early has the error that matters.
-            let _ = self.join();
         }
+        // Whatever dropped us early has the error that matters.
+        let _ = self.join();
     }
 }
