@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use tickweir_bench::{
     PATIENCE, Process, Report, Running, Spread, scratch, seconds, seed, tickweir,
 };
-use tickweir_client::schema::{Symbols, Tick};
+use tickweir_client::schema::{Exchange, Symbols, Tick};
 use tickweir_client::{Next, Sequencing};
 use tickweir_journal::Record;
 use tickweir_simulator::{Settings, Simulator};
@@ -86,7 +86,9 @@ impl Day {
                     Record::Symbol(name) => drop(symbols.intern(&name).unwrap()),
                     Record::Tick { tick, .. } => {
                         let sym = self.symbols.id(symbols.name(tick.sym)).unwrap();
-                        assert_eq!(Some(&Tick { sym, ..tick }), wanted.next());
+                        // A push ignores the exchange, which the name gives.
+                        let exchange = Exchange::of_symbol(symbols.name(tick.sym).bytes());
+                        assert_eq!(Some(&Tick { sym, exchange, ..tick }), wanted.next());
                     }
                     _ => {}
                 }
